@@ -1,0 +1,278 @@
+//! Tables and signals as Parquet.
+//!
+//! In the cache a row's samples are one binary cell of little-endian `f32`, because a list column
+//! costs levels per sample. Exports use plain lists, which every reader understands.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::builder::{Float32Builder, LargeListBuilder};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeBinaryArray, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, Schema};
+use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Layout, Part, Result, Row, Table, Value};
+
+const VALUES: &str = "values";
+/// The file's metadata entry that holds what is not a column, as JSON.
+const METADATA: &str = "shmake";
+/// Bounds row groups, and with them what a reader holds at once.
+const GROUP_BYTES: usize = 16 << 20;
+/// A Parquet page states its size in 31 bits, so a longer row is stored as several cells.
+const CELL_SAMPLES: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    record: String,
+    length: usize,
+    layout: Layout,
+    /// How many cells each row takes.
+    cells: Vec<usize>,
+}
+
+fn properties() -> WriterPropertiesBuilder {
+    WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+}
+
+fn metadata(value: &impl Serialize) -> Result<Option<Vec<KeyValue>>> {
+    Ok(Some(vec![KeyValue::new(METADATA.into(), serde_json::to_string(value)?)]))
+}
+
+/// The narrowest array that holds a column: integers, else floats, else text.
+fn array<'a>(cells: impl Iterator<Item = &'a Value> + Clone) -> ArrayRef {
+    if cells.clone().any(|cell| matches!(cell, Value::Text(_))) {
+        Arc::new(cells.map(|cell| (!cell.is_null()).then(|| cell.to_string())).collect::<StringArray>())
+    } else if cells.clone().any(|cell| matches!(cell, Value::Int(_)))
+        && !cells.clone().any(|cell| matches!(cell, Value::Float(_)))
+    {
+        Arc::new(cells.map(|cell| if let Value::Int(n) = cell { Some(*n) } else { None }).collect::<Int64Array>())
+    } else {
+        Arc::new(cells.map(Value::number).collect::<Float64Array>())
+    }
+}
+
+fn batch(table: &Table) -> Result<RecordBatch> {
+    let arrays =
+        (table.columns.iter().enumerate()).map(|(at, name)| (name, array(table.rows.iter().map(|row| &row[at])), true));
+    Ok(RecordBatch::try_from_iter_with_nullable(arrays)?)
+}
+
+/// `index`'s rows `from..` beside as many `values`.
+fn with_values(index: &RecordBatch, from: usize, values: ArrayRef) -> Result<RecordBatch> {
+    let mut fields = index.schema().fields().to_vec();
+    fields.push(Arc::new(Field::new(VALUES, values.data_type().clone(), false)));
+    let mut columns = index.slice(from, values.len()).columns().to_vec();
+    columns.push(values);
+    Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?)
+}
+
+fn cell(array: &dyn Array, row: usize) -> Result<Value> {
+    Ok(match array.data_type() {
+        _ if array.is_null(row) => Value::Null,
+        DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
+        DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
+        DataType::Utf8 => array.as_string::<i32>().value(row).into(),
+        other => return Err(Error::Malformed(format!("a column has the unexpected type {other}"))),
+    })
+}
+
+fn cells(arrays: &[ArrayRef], row: usize) -> Result<Vec<Value>> {
+    arrays.iter().map(|array| cell(array, row)).collect()
+}
+
+pub fn write_table(table: &Table) -> Result<Vec<u8>> {
+    write_table_with(table, WriterProperties::builder().set_statistics_enabled(EnabledStatistics::None).build())
+}
+
+fn write_table_with(table: &Table, properties: WriterProperties) -> Result<Vec<u8>> {
+    let batch = batch(table)?;
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?;
+    writer.write(&batch)?;
+    Ok(writer.into_inner()?)
+}
+
+pub fn read_table(bytes: Bytes) -> Result<Table> {
+    let reader = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
+    let mut table = Table::new(reader.schema().fields().iter().map(|field| field.name()));
+    for batch in reader.build()? {
+        let batch = batch?;
+        for row in 0..batch.num_rows() {
+            table.rows.push(cells(batch.columns(), row)?);
+        }
+    }
+    Ok(table)
+}
+
+pub fn write_part(part: &Part) -> Result<Vec<u8>> {
+    let pieces: Vec<(&Row, &[f32])> =
+        part.rows.iter().flat_map(|row| row.values.chunks(CELL_SAMPLES).map(move |piece| (row, piece))).collect();
+    let index = batch(&Table {
+        columns: part.layout.columns(),
+        rows: pieces.iter().map(|(row, _)| row.cells(&part.record)).collect(),
+    })?;
+    let header = Header {
+        record: part.record.clone(),
+        length: part.length,
+        layout: part.layout.clone(),
+        cells: part.rows.iter().map(|row| row.values.len().div_ceil(CELL_SAMPLES)).collect(),
+    };
+    let binary = |pieces: &[(&Row, &[f32])]| {
+        let size = pieces.iter().map(|(_, piece)| size_of_val(*piece)).sum();
+        let mut builder = arrow_array::builder::LargeBinaryBuilder::with_capacity(pieces.len(), size);
+        for (_, piece) in pieces {
+            builder.append_value(bytemuck::cast_slice::<f32, u8>(piece));
+        }
+        Arc::new(builder.finish())
+    };
+
+    let longest = pieces.iter().map(|(_, piece)| size_of_val(*piece)).max().unwrap_or(1);
+    let per_group = (GROUP_BYTES / longest).max(1);
+    let size: usize = pieces.iter().map(|(_, piece)| size_of_val(*piece) + 128).sum();
+    let properties =
+        properties().set_key_value_metadata(metadata(&header)?).set_max_row_group_row_count(Some(per_group));
+    let schema = with_values(&index, 0, binary(&[]))?.schema();
+    let mut writer = ArrowWriter::try_new(Vec::with_capacity(size + 4096), schema, Some(properties.build()))?;
+    for (number, group) in pieces.chunks(per_group).enumerate() {
+        writer.write(&with_values(&index, number * per_group, binary(group))?)?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+pub fn read_part(bytes: Bytes) -> Result<Part> {
+    let malformed = || Error::Malformed("the file does not hold signals".into());
+    let reader = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
+    let header: Header = serde_json::from_str(reader.schema().metadata().get(METADATA).ok_or_else(malformed)?)?;
+    let per_group = reader.metadata().row_groups().first().map_or(1, |group| group.num_rows() as usize);
+
+    let mut rows: Vec<Row> = Vec::with_capacity(header.cells.len());
+    let mut cells_left = 0;
+    for batch in reader.with_batch_size(per_group).build()? {
+        let batch = batch?;
+        let [_, start, end, labels @ .., values] = batch.columns() else { return Err(malformed()) };
+        let values: &LargeBinaryArray = values.as_binary_opt().ok_or_else(malformed)?;
+        for at in 0..batch.num_rows() {
+            let piece = values.value(at);
+            if cells_left == 0 {
+                let (Value::Int(start), Value::Int(end)) = (cell(start, at)?, cell(end, at)?) else {
+                    return Err(malformed());
+                };
+                cells_left = *header.cells.get(rows.len()).ok_or_else(malformed)?;
+                let values = Vec::with_capacity(cells_left * piece.len() / 4);
+                rows.push(Row { start: start as usize, end: end as usize, labels: cells(labels, at)?, values });
+            }
+            let row = rows.last_mut().ok_or_else(malformed)?;
+            row.values.extend(piece.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
+            cells_left -= 1;
+        }
+    }
+    Ok(Part { record: header.record, length: header.length, layout: header.layout, rows })
+}
+
+/// Writes signals for other programs: a row's `values` are a list of channels, each a list of samples.
+pub struct ListWriter<W: Write + Send> {
+    writer: ArrowWriter<W>,
+    index: RecordBatch,
+    written: usize,
+}
+
+impl<W: Write + Send> ListWriter<W> {
+    /// `index` describes all the rows that will be written, in order.
+    pub fn new(sink: W, layout: &Layout, index: &Table) -> Result<Self> {
+        let index = batch(index)?;
+        let schema = with_values(&index, 0, Self::lists(layout, &[]))?.schema();
+        let properties =
+            properties().set_key_value_metadata(metadata(layout)?).set_max_row_group_bytes(Some(GROUP_BYTES));
+        Ok(ListWriter { writer: ArrowWriter::try_new(sink, schema, Some(properties.build()))?, index, written: 0 })
+    }
+
+    fn lists(layout: &Layout, rows: &[Row]) -> ArrayRef {
+        let mut lists = LargeListBuilder::new(LargeListBuilder::new(Float32Builder::new()));
+        for row in rows {
+            for channel in row.channels(layout) {
+                lists.values().values().append_slice(channel);
+                lists.values().append(true);
+            }
+            lists.append(true);
+        }
+        Arc::new(lists.finish())
+    }
+
+    pub fn write(&mut self, part: &Part) -> Result<()> {
+        self.writer.write(&with_values(&self.index, self.written, Self::lists(&part.layout, &part.rows))?)?;
+        self.written += part.rows.len();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<W> {
+        Ok(self.writer.into_inner()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parquet::file::properties::WriterVersion;
+
+    use super::*;
+    use crate::{Axis, Channel};
+
+    fn part() -> Part {
+        let layout = Layout {
+            channels: vec![Channel::new("a", "g"), Channel::new("b", "g")],
+            axis: Axis::Time { rate: 50.0 },
+            labels: vec!["state".into(), "noise".into()],
+        };
+        Part::whole("r", layout, vec!["007".into(), 0.5.into()], vec![1.0, -2.0, 3.5, 0.0])
+    }
+
+    #[test]
+    fn rows_of_any_length_come_back_as_written() {
+        let mut part = part();
+        for samples in [2 * CELL_SAMPLES + 6, 2, CELL_SAMPLES] {
+            part.rows.push(part.rows[0].with_values((0..samples).map(|i| i as f32).collect()));
+        }
+        assert!(read_part(write_part(&part).unwrap().into()).unwrap() == part);
+        part.rows.clear();
+        assert_eq!(read_part(write_part(&part).unwrap().into()).unwrap(), part);
+    }
+
+    #[test]
+    fn another_writer_keeps_a_digest() {
+        let mut table = Table::new(["name", "count", "score"]);
+        for n in 0..100usize {
+            table.push([format!("{:03}", n % 7).into(), n.into(), (n % 3 > 0).then_some(n as f64 / 7.0).into()]);
+        }
+        let usual = write_table(&table).unwrap();
+        let other = properties().set_writer_version(WriterVersion::PARQUET_2_0).set_max_row_group_row_count(Some(7));
+        let other = write_table_with(&table, other.set_created_by("another".into()).build()).unwrap();
+        assert_ne!(usual, other);
+        for bytes in [usual, other] {
+            assert_eq!(read_table(bytes.into()).unwrap().digest(), table.digest());
+        }
+    }
+
+    #[test]
+    fn another_rate_unit_or_label_changes_a_digest() {
+        let edits: [fn(&mut Part); 5] = [
+            |part| part.layout.axis = Axis::Time { rate: 51.0 },
+            |part| part.layout.channels[1].unit = "m/s2".into(),
+            |part| part.rows[0].labels[0] = "7".into(),
+            |part| part.rows[0].values[3] = 1e-30,
+            |part| part.record.push('2'),
+        ];
+        for edit in edits {
+            let mut edited = part();
+            edit(&mut edited);
+            assert_ne!(edited.digest(), part().digest());
+        }
+    }
+}

@@ -1,0 +1,165 @@
+use std::fmt;
+use std::slice::{ChunksExact, ChunksExactMut};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Hasher, Table, Value};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Channel {
+    pub name: String,
+    /// Empty when the source gave none.
+    pub unit: String,
+}
+
+impl Channel {
+    pub fn new(name: impl Into<String>, unit: impl Into<String>) -> Self {
+        Channel { name: name.into(), unit: unit.into() }
+    }
+}
+
+/// What the samples of a channel run along.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Axis {
+    /// `rate` in hertz.
+    Time {
+        rate: f64,
+    },
+    /// The first line and the spacing of lines, in hertz.
+    Frequency {
+        first: f64,
+        step: f64,
+    },
+    Index,
+}
+
+impl Axis {
+    /// Where a sample lies: seconds from the row's start, hertz, or its index.
+    pub fn at(self, sample: usize) -> f64 {
+        match self {
+            Axis::Time { rate } => sample as f64 / rate,
+            Axis::Frequency { first, step } => first + step * sample as f64,
+            Axis::Index => sample as f64,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Axis::Time { .. } => "time",
+            Axis::Frequency { .. } => "frequency",
+            Axis::Index => "index",
+        }
+    }
+}
+
+impl fmt::Display for Axis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Axis::Time { rate } => write!(f, "time at {rate} Hz"),
+            Axis::Frequency { first, step } => write!(f, "frequency from {first} Hz in steps of {step} Hz"),
+            Axis::Index => write!(f, "index"),
+        }
+    }
+}
+
+/// What all rows of one stage's signals have in common.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// Never empty.
+    pub channels: Vec<Channel>,
+    pub axis: Axis,
+    /// The names of the rows' labels. `record`, `start` and `end` are not among them.
+    pub labels: Vec<String>,
+}
+
+impl Layout {
+    /// The columns that every row has, before its labels.
+    pub const LINEAGE: [&str; 3] = ["record", "start", "end"];
+
+    /// All columns that describe a row: its lineage, then its labels.
+    pub fn columns(&self) -> Vec<String> {
+        Self::LINEAGE.iter().map(|&name| name.to_owned()).chain(self.labels.iter().cloned()).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// The span of the original record, in its samples, that this row was made from.
+    pub start: usize,
+    pub end: usize,
+    /// One per [`Layout::labels`].
+    pub labels: Vec<Value>,
+    /// `[channel, sample]`, never empty.
+    pub values: Vec<f32>,
+}
+
+impl Row {
+    /// A row with this one's lineage and labels, and other values.
+    pub fn with_values(&self, values: Vec<f32>) -> Row {
+        Row { start: self.start, end: self.end, labels: self.labels.clone(), values }
+    }
+
+    pub fn samples(&self, layout: &Layout) -> usize {
+        self.values.len() / layout.channels.len()
+    }
+
+    pub fn channels(&self, layout: &Layout) -> ChunksExact<'_, f32> {
+        self.values.chunks_exact(self.samples(layout))
+    }
+
+    pub fn channels_mut(&mut self, layout: &Layout) -> ChunksExactMut<'_, f32> {
+        let samples = self.samples(layout);
+        self.values.chunks_exact_mut(samples)
+    }
+
+    /// The given samples of every channel, with the span narrowed to match. The axis must be time.
+    pub fn cut(&self, layout: &Layout, samples: std::ops::Range<usize>) -> Row {
+        let (span, length) = (self.end - self.start, self.samples(layout));
+        Row {
+            start: self.start + samples.start * span / length,
+            end: self.start + (samples.end * span).div_ceil(length),
+            labels: self.labels.clone(),
+            values: self.channels(layout).map(|x| &x[samples.clone()]).collect::<Vec<_>>().concat(),
+        }
+    }
+
+    /// The row's cells under [`Layout::columns`].
+    pub fn cells(&self, record: &str) -> Vec<Value> {
+        [record.into(), self.start.into(), self.end.into()].into_iter().chain(self.labels.iter().cloned()).collect()
+    }
+}
+
+/// All rows that come from one record.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub record: String,
+    /// How many samples the original record has.
+    pub length: usize,
+    pub layout: Layout,
+    pub rows: Vec<Row>,
+}
+
+impl Part {
+    /// A fresh record: one row that spans all of `values`, which are `[channel, sample]`.
+    pub fn whole(record: impl Into<String>, layout: Layout, labels: Vec<Value>, values: Vec<f32>) -> Part {
+        let length = values.len() / layout.channels.len();
+        Part { record: record.into(), length, layout, rows: vec![Row { start: 0, end: length, labels, values }] }
+    }
+
+    /// The rows' lineage and labels, without their values.
+    pub fn index(&self) -> Table {
+        Table { columns: self.layout.columns(), rows: self.rows.iter().map(|row| row.cells(&self.record)).collect() }
+    }
+
+    /// The digest of everything that a stage can see of this part, whatever file holds it.
+    pub fn digest(&self) -> [u8; 32] {
+        let mut hasher = Hasher::new("signals");
+        let layout = serde_json::to_vec(&self.layout).expect("a layout is plain data");
+        hasher.text(&self.record).count(self.length).bytes(&layout).bytes(&self.index().digest());
+        for row in &self.rows {
+            hasher.samples(&row.values);
+        }
+        hasher.finish()
+    }
+}

@@ -1,0 +1,86 @@
+use indexmap::IndexMap;
+
+use crate::{Hasher, Value};
+
+/// Named columns over rows of cells. Every row is as long as `columns`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+}
+
+impl Table {
+    pub fn new(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Table { columns: columns.into_iter().map(Into::into).collect(), rows: Vec::new() }
+    }
+
+    pub fn push(&mut self, row: impl IntoIterator<Item = Value>) {
+        let row: Vec<Value> = row.into_iter().collect();
+        assert_eq!(row.len(), self.columns.len(), "a row must have one cell per column");
+        self.rows.push(row);
+    }
+
+    pub fn position(&self, column: &str) -> Option<usize> {
+        self.columns.iter().position(|name| name == column)
+    }
+
+    /// The cells of one column, if the table has it.
+    pub fn column(&self, column: &str) -> Option<impl Iterator<Item = &Value>> {
+        let at = self.position(column)?;
+        Some(self.rows.iter().map(move |row| &row[at]))
+    }
+
+    /// Inserts a column that holds `value` in every row.
+    pub fn insert_constant(&mut self, at: usize, column: &str, value: Value) {
+        self.columns.insert(at, column.to_owned());
+        for row in &mut self.rows {
+            row.insert(at, value.clone());
+        }
+    }
+
+    /// Stacks tables, matching columns by name. Cells of a column that a table lacks are null.
+    pub fn stack(tables: impl IntoIterator<Item = Table>) -> Table {
+        let mut stacked = Table::default();
+        for table in tables {
+            let places: Vec<usize> = (table.columns.into_iter())
+                .map(|name| {
+                    stacked.position(&name).unwrap_or_else(|| {
+                        stacked.insert_constant(stacked.columns.len(), &name, Value::Null);
+                        stacked.columns.len() - 1
+                    })
+                })
+                .collect();
+            for row in table.rows {
+                let mut wide = vec![Value::Null; stacked.columns.len()];
+                for (cell, &place) in row.into_iter().zip(&places) {
+                    wide[place] = cell;
+                }
+                stacked.rows.push(wide);
+            }
+        }
+        stacked
+    }
+
+    /// Groups `rows` by their cells in the columns at `by`, in order of first appearance.
+    pub fn group(&self, rows: impl IntoIterator<Item = usize>, by: &[usize]) -> IndexMap<Vec<Value>, Vec<usize>> {
+        let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
+        for row in rows {
+            let key = by.iter().map(|&at| self.rows[row][at].clone()).collect();
+            groups.entry(key).or_default().push(row);
+        }
+        groups
+    }
+
+    /// The digest of the column names and cells, whatever file holds them.
+    pub fn digest(&self) -> [u8; 32] {
+        let mut hasher = Hasher::new("table");
+        hasher.count(self.columns.len()).count(self.rows.len());
+        for name in &self.columns {
+            hasher.text(name);
+        }
+        for cell in self.rows.iter().flatten() {
+            hasher.value(cell);
+        }
+        hasher.finish()
+    }
+}
