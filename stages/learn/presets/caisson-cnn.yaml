@@ -1,0 +1,15 @@
+# Three narrow convolutions for one long channel: Table 1 of the caisson paper.
+- conv: {filters: 6, kernel: 4}
+- relu
+- max-pool: 2
+- conv: {filters: 4, kernel: 4}
+- relu
+- max-pool: 2
+- conv: {filters: 5, kernel: 8}
+- relu
+- max-pool: 2
+- flatten
+- dense: 48
+- relu
+- dense: 16
+- relu

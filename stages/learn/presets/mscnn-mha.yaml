@@ -1,0 +1,46 @@
+# The jacket paper's network: three scales, whose steps are the tokens of one encoder layer.
+- branches:
+    - - conv: {filters: 32, kernel: 1, padding: same}
+      - leaky-relu
+      - batch-norm
+      - conv: {filters: 64, kernel: 1, padding: same}
+      - leaky-relu
+      - batch-norm
+      - conv: {filters: 128, kernel: 1, padding: same}
+      - leaky-relu
+      - batch-norm
+    - - conv: {filters: 32, kernel: 2, padding: same}
+      - leaky-relu
+      - max-pool: {size: 2, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 64, kernel: 2, padding: same}
+      - leaky-relu
+      - max-pool: {size: 2, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 128, kernel: 2, padding: same}
+      - leaky-relu
+      - max-pool: {size: 2, stride: 1, padding: same}
+      - batch-norm
+    - - conv: {filters: 32, kernel: 4, padding: same}
+      - leaky-relu
+      - max-pool: {size: 4, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 64, kernel: 4, padding: same}
+      - leaky-relu
+      - max-pool: {size: 4, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 128, kernel: 4, padding: same}
+      - leaky-relu
+      - max-pool: {size: 4, stride: 1, padding: same}
+      - batch-norm
+- attention: {heads: 4, size: 64, dropout: 0.1}
+- layer-norm
+- residual:
+    - dense: 256
+    - relu
+    - dropout: 0.3
+    - dense: 384
+- layer-norm
+- dense: 256
+- dropout: 0.3
+- leaky-relu

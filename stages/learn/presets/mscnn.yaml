@@ -1,0 +1,39 @@
+# The jacket paper's multi-scale network without its attention.
+- branches:
+    - - conv: {filters: 32, kernel: 1, padding: same}
+      - leaky-relu
+      - batch-norm
+      - conv: {filters: 64, kernel: 1, padding: same}
+      - leaky-relu
+      - batch-norm
+      - conv: {filters: 128, kernel: 1, padding: same}
+      - leaky-relu
+      - batch-norm
+    - - conv: {filters: 32, kernel: 2, padding: same}
+      - leaky-relu
+      - max-pool: {size: 2, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 64, kernel: 2, padding: same}
+      - leaky-relu
+      - max-pool: {size: 2, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 128, kernel: 2, padding: same}
+      - leaky-relu
+      - max-pool: {size: 2, stride: 1, padding: same}
+      - batch-norm
+    - - conv: {filters: 32, kernel: 4, padding: same}
+      - leaky-relu
+      - max-pool: {size: 4, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 64, kernel: 4, padding: same}
+      - leaky-relu
+      - max-pool: {size: 4, stride: 1, padding: same}
+      - batch-norm
+      - conv: {filters: 128, kernel: 4, padding: same}
+      - leaky-relu
+      - max-pool: {size: 4, stride: 1, padding: same}
+      - batch-norm
+- flatten
+- dense: 256
+- dropout: 0.3
+- leaky-relu

@@ -1,0 +1,39 @@
+# Four scales of first kernel: Table 1 of the ship's stern paper.
+- branches:
+    - - conv: {filters: 16, kernel: 2, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - conv: {filters: 32, kernel: 2, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - flatten
+    - - conv: {filters: 16, kernel: 16, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - conv: {filters: 32, kernel: 2, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - flatten
+    - - conv: {filters: 16, kernel: 64, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - conv: {filters: 32, kernel: 2, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - flatten
+    - - conv: {filters: 16, kernel: 128, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - conv: {filters: 32, kernel: 2, padding: same}
+      - batch-norm
+      - relu
+      - max-pool: 16
+      - flatten
+- dropout: 0.5

@@ -1,0 +1,24 @@
+//! Networks and their training. This is the only crate that sees Burn.
+//!
+//! A list of [`layers`] becomes a [`plan`] of blocks. Each block has a plain body in Burn's
+//! operations, which runs on any device, and a fused one on `shmake-kernels` with its own backward
+//! pass, which the processor uses and which is tested against the plain one.
+
+mod archive;
+mod blocks;
+mod engine;
+mod layers;
+mod model;
+mod network;
+mod optimizer;
+mod plan;
+mod scaler;
+mod train;
+
+pub use model::Model;
+use shmake_core::Kind;
+
+/// The kinds of stage that this crate defines.
+pub fn kinds() -> Vec<Kind> {
+    vec![Kind::of::<train::Train>()]
+}

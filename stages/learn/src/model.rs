@@ -1,0 +1,197 @@
+//! One fold's trained networks, with all that is needed to apply them to new signals.
+
+use serde::{Deserialize, Serialize};
+use shmake_core::{Context, Packed, Problem, Result, listing};
+use shmake_data::Axis;
+use shmake_kernels::attention::softmax;
+
+use crate::archive::Archive;
+use crate::blocks::Extent;
+use crate::engine::Engine;
+use crate::layers::{Layer, Layers};
+use crate::network::{Network, Values};
+use crate::plan::{Plan, check_settings};
+use crate::scaler::{Scaler, require_finite};
+
+/// Raised when a saved model's arrays or header change their meaning.
+const FORMAT: u32 = 1;
+
+/// Activations that one batch of inference may hold.
+const INFERENCE_VALUES: usize = 1 << 25;
+
+/// What a saved model says of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    format: u32,
+    layers: serde_json::Value,
+    channels: Vec<String>,
+    axis: Axis,
+    samples: usize,
+    target: String,
+    classes: Vec<String>,
+    repeats: usize,
+}
+
+/// A `train` stage's `model` for one fold: a network for each repeat, and their scaler and classes.
+#[derive(Debug)]
+pub struct Model {
+    header: Header,
+    layers: Layers,
+    scaler: Scaler,
+    archive: Archive,
+}
+
+impl Model {
+    /// With no network yet.
+    pub(crate) fn new(layers: &Layers, data: &Packed, scaler: &Scaler, target: &str, classes: Vec<String>) -> Self {
+        let header = Header {
+            format: FORMAT,
+            layers: serde_json::to_value(layers).expect("layers are plain data"),
+            channels: data.layout.channels.iter().map(|channel| channel.name.clone()).collect(),
+            axis: data.layout.axis,
+            samples: data.samples,
+            target: target.to_owned(),
+            classes,
+            repeats: 0,
+        };
+        let mut archive = Archive::default();
+        scaler.store(&mut archive);
+        Model { header, layers: layers.clone(), scaler: scaler.clone(), archive }
+    }
+
+    /// Adds the next repeat's network.
+    pub(crate) fn push(&mut self, plan: &Plan, values: &Values) {
+        values.store(plan, &mut self.archive, &prefix(self.header.repeats));
+        self.header.repeats += 1;
+    }
+
+    /// The model as a safetensors file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.archive.to_bytes(&self.header)
+    }
+
+    /// Reads what [`Model::to_bytes`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (header, archive) = Archive::from_bytes::<serde_json::Value>(bytes).ok_or_else(damaged)?;
+        if let Some(format) = header["format"].as_u64().filter(|&format| format != u64::from(FORMAT)) {
+            let message = format!("the model has format {format}, and this shmake reads format {FORMAT}");
+            return Err(Problem::new(message).hint("use the release that wrote it, or train it again").into());
+        }
+        let header: Header = serde_json::from_value(header).map_err(|_| damaged())?;
+        let layers = Layers::read(&header.layers.to_string()).filter(|layers| check_settings(&layers.0, "").is_empty());
+        let scaler = Scaler::load(&archive, header.channels.len());
+        let (layers, scaler) = layers.zip(scaler).filter(|_| header.classes.len() > 1).ok_or_else(damaged)?;
+        Ok(Model { header, layers, scaler, archive })
+    }
+
+    /// The column that the model predicts.
+    pub fn target(&self) -> &str {
+        &self.header.target
+    }
+
+    /// The classes, in the order of their probabilities.
+    pub fn classes(&self) -> &[String] {
+        &self.header.classes
+    }
+
+    /// How many networks the model holds.
+    pub fn repeats(&self) -> usize {
+        self.header.repeats
+    }
+
+    /// How many layers the model's list has; `branches` and `residual` count as one each.
+    pub fn layers(&self) -> usize {
+        self.layers.0.len()
+    }
+
+    /// `[row, class]` probabilities of one repeat's network for the given rows.
+    pub fn probabilities(&self, repeat: usize, data: &Packed, rows: &[usize], cx: &dyn Context) -> Result<Vec<f32>> {
+        self.probabilities_on(&Engine::cpu(), repeat, data, rows, cx)
+    }
+
+    /// `[row, feature]`: what the first `layers` layers of one repeat's network give, flat. With 0 that is
+    /// the scaled input, and with [`Model::layers`] what the output layer gets.
+    pub fn features(
+        &self,
+        repeat: usize,
+        layers: usize,
+        data: &Packed,
+        rows: &[usize],
+        cx: &dyn Context,
+    ) -> Result<Vec<f32>> {
+        let first = self.layers.0.get(..layers);
+        let first = first.ok_or_else(|| Problem::new(format!("the model has only {} layers", self.layers())))?;
+        self.apply(&Engine::cpu(), (repeat, first, None), data, rows, cx)
+    }
+
+    pub(crate) fn probabilities_on(
+        &self,
+        engine: &Engine,
+        repeat: usize,
+        data: &Packed,
+        rows: &[usize],
+        cx: &dyn Context,
+    ) -> Result<Vec<f32>> {
+        let classes = self.classes().len();
+        let mut scores = self.apply(engine, (repeat, &self.layers.0, Some(classes)), data, rows, cx)?;
+        scores.chunks_exact_mut(classes).for_each(|scores| _ = softmax(scores));
+        Ok(scores)
+    }
+
+    fn apply(
+        &self,
+        engine: &Engine,
+        (repeat, layers, classes): (usize, &[Layer], Option<usize>),
+        data: &Packed,
+        rows: &[usize],
+        cx: &dyn Context,
+    ) -> Result<Vec<f32>> {
+        self.require_layout(data)?;
+        require_finite(data, rows.iter().copied(), cx)?;
+        if repeat >= self.repeats() {
+            return Err(Problem::new(format!("the model has no repeat {repeat}: it holds {}", self.repeats())).into());
+        }
+        let plan = Plan::new(layers, extent(data), classes)?;
+        let values = Values::load(&plan, &self.archive, &prefix(repeat)).ok_or_else(damaged)?;
+        infer(&Network::new(&plan, engine, &values), &self.scaler, data, rows, cx)
+    }
+
+    fn require_layout(&self, data: &Packed) -> Result<()> {
+        let Header { channels, axis, samples, .. } = &self.header;
+        let names: Vec<String> = data.layout.channels.iter().map(|channel| channel.name.clone()).collect();
+        if (&names, data.layout.axis, data.samples) == (channels, *axis, *samples) {
+            return Ok(());
+        }
+        let describe =
+            |names, samples, axis| format!("{samples} samples along {axis} in the channels {}", listing(names));
+        let (trained, given) = (describe(channels, samples, axis), describe(&names, &data.samples, &data.layout.axis));
+        Err(Problem::new(format!("the model was trained on {trained}, but the input has {given}"))
+            .hint("pass the signals through the same stages as the training rows")
+            .field("input")
+            .into())
+    }
+}
+
+fn prefix(repeat: usize) -> String {
+    format!("repeat{repeat}")
+}
+
+fn damaged() -> Problem {
+    Problem::new("the file is not a whole shmake model").hint("export it again from its `train` stage")
+}
+
+/// The shape of each row of `data`.
+pub fn extent(data: &Packed) -> Extent {
+    Extent { length: data.samples, channels: data.layout.channels.len() }
+}
+
+/// A network's outputs for the given rows, end to end. No row's depend on its neighbours.
+pub fn infer(network: &Network, scaler: &Scaler, data: &Packed, rows: &[usize], cx: &dyn Context) -> Result<Vec<f32>> {
+    let size = INFERENCE_VALUES / (network.plan.activations + extent(data).values());
+    let mut outputs = Vec::new();
+    for rows in rows.chunks(size.clamp(1, 128)) {
+        cx.proceed()?;
+        outputs.extend(network.infer(scaler.batch(network.engine, data, rows)));
+    }
+    Ok(outputs)
+}

@@ -1,0 +1,149 @@
+//! A plan with values: the forward pass, and the gradients of a batch.
+
+use std::sync::Arc;
+
+use burn::tensor::Tensor;
+use rand::RngExt;
+use shmake_core::{Generator, Seed};
+use shmake_kernels::buffer::Buffer;
+
+use crate::archive::Archive;
+use crate::blocks::loss::CrossEntropy;
+use crate::blocks::{self, Pass, Slots, Start};
+use crate::engine::{Engine, download};
+use crate::plan::{Node, Plan};
+
+/// A network's numbers, away from any device: one flat array of each sort for each unit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Values {
+    pub parameters: Vec<Vec<f32>>,
+    pub statistics: Vec<Vec<f32>>,
+}
+
+impl Values {
+    /// Each array is drawn from `seed` and its own name, so one layer's draws do not move another's.
+    pub fn initial(plan: &Plan, seed: Seed) -> Self {
+        let draw = |slots: &Slots| {
+            let mut flat = vec![0.0; slots.flat_len()];
+            for slot in &slots.all {
+                let mut generator = seed.with(&slot.name).generator();
+                match slot.start {
+                    Start::Constant(value) => flat[slot.range.clone()].fill(value),
+                    Start::Uniform(limit) => {
+                        flat[slot.range.clone()].fill_with(|| generator.random_range(-limit..limit))
+                    }
+                }
+            }
+            Some(flat)
+        };
+        Self::build(plan, draw).expect("drawing cannot fail")
+    }
+
+    /// `None` if an array is missing or has another shape.
+    pub fn load(plan: &Plan, archive: &Archive, prefix: &str) -> Option<Self> {
+        Self::build(plan, |slots| archive.get_slots(prefix, slots))
+    }
+
+    pub fn store(&self, plan: &Plan, archive: &mut Archive, prefix: &str) {
+        for ((unit, parameters), statistics) in plan.units.iter().zip(&self.parameters).zip(&self.statistics) {
+            archive.put_slots(prefix, &unit.parameters, parameters);
+            archive.put_slots(prefix, &unit.statistics, statistics);
+        }
+    }
+
+    fn build(plan: &Plan, flat: impl Fn(&Slots) -> Option<Vec<f32>>) -> Option<Self> {
+        Some(Values {
+            parameters: plan.units.iter().map(|unit| flat(&unit.parameters)).collect::<Option<_>>()?,
+            statistics: plan.units.iter().map(|unit| flat(&unit.statistics)).collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn are_finite(&self) -> bool {
+        self.parameters.iter().chain(&self.statistics).all(|flat| flat.iter().fold(true, |all, x| all & x.is_finite()))
+    }
+}
+
+pub struct Network<'a> {
+    pub plan: &'a Plan,
+    pub engine: &'a Engine,
+    /// Untracked, and held nowhere else between steps, so that they can be updated in place.
+    pub parameters: Vec<Tensor<1>>,
+    statistics: Vec<Vec<f32>>,
+}
+
+impl<'a> Network<'a> {
+    pub fn new(plan: &'a Plan, engine: &'a Engine, values: &Values) -> Self {
+        let parameters = values.parameters.iter().map(|flat| engine.variable(flat)).collect();
+        Network { plan, engine, parameters, statistics: values.statistics.clone() }
+    }
+
+    pub fn values(&self) -> Values {
+        Values {
+            parameters: self.parameters.iter().cloned().map(download).collect(),
+            statistics: self.statistics.clone(),
+        }
+    }
+
+    /// The flat outputs for `[example, step, channel]` inputs, with no dropout and the running statistics.
+    pub fn infer(&self, x: Tensor<3>) -> Vec<f32> {
+        let (parameters, statistics) = (&self.parameters, &mut self.statistics.clone());
+        let mut walk = Walk { plan: self.plan, engine: self.engine, parameters, statistics, generator: None };
+        download(walk.through(&self.plan.nodes, x))
+    }
+
+    /// The mean loss of a batch whose rows have the classes `wanted`, and its gradient for each unit.
+    /// The running statistics take the batch in.
+    pub fn gradients(&mut self, x: Tensor<3>, wanted: &[usize], generator: &mut Generator) -> (f32, Vec<Tensor<1>>) {
+        let tracked: Vec<Tensor<1>> =
+            self.parameters.iter().map(|flat| flat.clone().autodiff().require_grad()).collect();
+        let Network { plan, engine, .. } = *self;
+        let mut walk =
+            Walk { plan, engine, parameters: &tracked, statistics: &mut self.statistics, generator: Some(generator) };
+        let scores = walk.through(&plan.nodes, x.autodiff());
+
+        let classes = scores.dims()[2];
+        let mut one_hot = Buffer::zeros(wanted.len() * classes);
+        wanted.iter().enumerate().for_each(|(row, class)| one_hot[row * classes + class] = 1.0);
+        let one_hot = engine.tensor(one_hot, [wanted.len() * classes]).autodiff();
+        let pass = &mut Pass { generator: None, statistics: &mut [] };
+        let loss = blocks::apply(engine, Arc::new(CrossEntropy), scores, one_hot, pass);
+
+        let mut all = loss.backward();
+        // A plain stack of activations alone never reads its parameters.
+        let gradient =
+            |flat: &Tensor<1>| flat.grad_remove(&mut all).unwrap_or_else(|| Tensor::zeros(flat.dims(), &engine.device));
+        (download(loss)[0], tracked.iter().map(gradient).collect())
+    }
+}
+
+/// One forward pass.
+struct Walk<'a> {
+    plan: &'a Plan,
+    engine: &'a Engine,
+    parameters: &'a [Tensor<1>],
+    statistics: &'a mut [Vec<f32>],
+    generator: Option<&'a mut Generator>,
+}
+
+impl Walk<'_> {
+    fn through(&mut self, nodes: &[Node], x: Tensor<3>) -> Tensor<3> {
+        nodes.iter().fold(x, |x, node| match node {
+            &Node::Unit(unit) => {
+                let pass =
+                    &mut Pass { generator: self.generator.as_deref_mut(), statistics: &mut self.statistics[unit] };
+                blocks::apply(self.engine, self.plan.units[unit].block.clone(), x, self.parameters[unit].clone(), pass)
+            }
+            Node::Flatten => {
+                let [examples, length, channels] = x.dims();
+                x.reshape([examples, 1, length * channels])
+            }
+            Node::Branches(branches) => {
+                Tensor::cat(branches.iter().map(|nodes| self.through(nodes, x.clone())).collect(), 2)
+            }
+            Node::Residual(nodes) => self.through(nodes, x.clone()) + x,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

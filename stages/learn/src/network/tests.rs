@@ -1,0 +1,311 @@
+//! The fused bodies against the plain ones, and the presets against PyTorch.
+
+use rand::seq::IndexedRandom;
+
+use super::*;
+use crate::blocks::Extent;
+use crate::layers::{Layer, Layers};
+use crate::optimizer::{Method, Optimizer};
+
+const CLASSES: usize = 5;
+
+/// A network with random values, and a batch for it.
+struct Case {
+    label: String,
+    plan: Plan,
+    values: Values,
+    x: Vec<f32>,
+    dims: [usize; 3],
+    wanted: Vec<usize>,
+}
+
+/// What a case gives: its outputs in inference, then the loss, gradients and statistics of a step.
+struct Outcome {
+    outputs: Vec<f32>,
+    loss: f32,
+    step: Values,
+}
+
+fn plain() -> Engine {
+    Engine { fused: false, ..Engine::cpu() }
+}
+
+impl Case {
+    /// `None` if the layers do not fit the input.
+    fn new(layers: &Layers, [examples, length, channels]: [usize; 3], seed: usize) -> Option<Case> {
+        let plan = Plan::new(&layers.0, Extent { length, channels }, Some(CLASSES)).ok()?;
+        let dims = [if plan.needs_two_rows { examples + 3 } else { examples }, length, channels];
+        let seed = Seed::new(0, 0, "case").with_number(seed);
+        let mut generator = seed.generator();
+        let mut values = Values::initial(&plan, seed);
+        for (unit, (parameters, statistics)) in
+            plan.units.iter().zip(values.parameters.iter_mut().zip(&mut values.statistics))
+        {
+            for slot in &unit.parameters.all {
+                for value in &mut parameters[slot.range.clone()] {
+                    match slot.start {
+                        // Gains of both signs, since a negative one turns a max-pool behind it around.
+                        Start::Constant(1.0) => {
+                            *value = generator.random_range(0.5..1.5) * pick(&mut generator, &[1.0, -1.0])
+                        }
+                        Start::Constant(_) => *value = generator.random_range(-0.3..0.3),
+                        Start::Uniform(_) => {}
+                    }
+                }
+            }
+            for slot in &unit.statistics.all {
+                statistics[slot.range.clone()].iter_mut().for_each(|value| *value += generator.random_range(-0.3..0.3));
+            }
+        }
+        let x = (0..dims.iter().product()).map(|_: usize| generator.random_range(-1.5..2.0)).collect();
+        let wanted = (0..dims[0]).map(|_| generator.random_range(0..CLASSES)).collect();
+        let label = format!("{} on {dims:?}", serde_json::to_string(layers).unwrap());
+        Some(Case { label, plan, values, x, dims, wanted })
+    }
+
+    fn batch(&self, engine: &Engine) -> Tensor<3> {
+        engine.tensor(Buffer::copy_of(&self.x), self.dims)
+    }
+
+    fn gradients(&self, network: &mut Network) -> (f32, Vec<Tensor<1>>) {
+        network.gradients(self.batch(network.engine), &self.wanted, &mut Seed::new(0, 0, "masks").generator())
+    }
+
+    fn run(&self, engine: &Engine) -> Outcome {
+        let mut network = Network::new(&self.plan, engine, &self.values);
+        let outputs = network.infer(self.batch(engine));
+        let (loss, gradients) = self.gradients(&mut network);
+        let step = Values { parameters: gradients.into_iter().map(download).collect(), statistics: network.statistics };
+        Outcome { outputs, loss, step }
+    }
+
+    fn assert_agrees(&self, other: &Engine) {
+        let (fused, plain) = (self.run(&Engine::cpu()), self.run(other));
+        self.assert_close("outputs", &fused.outputs, &plain.outputs, 0.0);
+        self.assert_close("loss", &[fused.loss], &[plain.loss], 0.01);
+        self.assert_values_close(&fused.step, &plain.step);
+    }
+
+    fn assert_values_close(&self, ours: &Values, theirs: &Values) {
+        // Some gradients are zero but for rounding, such as that of a bias before batch norm.
+        let floor = 0.03 * norm(theirs.parameters.iter().flatten().copied());
+        for (at, unit) in self.plan.units.iter().enumerate() {
+            for slot in &unit.parameters.all {
+                let [ours, theirs] = [ours, theirs].map(|values| &values.parameters[at][Slots::lines(slot)]);
+                self.assert_close(&slot.name, ours, theirs, floor);
+            }
+            self.assert_close("statistics", &ours.statistics[at], &theirs.statistics[at], 0.0);
+        }
+    }
+
+    fn assert_close(&self, what: &str, ours: &[f32], theirs: &[f32], floor: f32) {
+        assert_eq!(ours.len(), theirs.len());
+        let (gap, size) = (norm(ours.iter().zip(theirs).map(|(a, b)| a - b)), norm(theirs.iter().copied()));
+        assert!(gap <= 1e-3 * (size + floor), "{what} is off by {gap} in {size} for {}", self.label);
+    }
+}
+
+fn norm(values: impl Iterator<Item = f32>) -> f32 {
+    values.map(|x| x * x).sum::<f32>().sqrt()
+}
+
+fn pick<T: Copy>(generator: &mut Generator, choices: &[T]) -> T {
+    *choices.choose(generator).unwrap()
+}
+
+/// Fills in a template: each `<a|b|c>` becomes one of its choices, inner ones first.
+fn draw(template: &str, generator: &mut Generator) -> String {
+    let mut text = template.to_owned();
+    while let Some(open) = text.rfind('<') {
+        let close = open + text[open..].find('>').unwrap();
+        let choice = pick(generator, &text[open + 1..close].split('|').collect::<Vec<_>>()).to_owned();
+        text.replace_range(open..=close, &choice);
+    }
+    text
+}
+
+/// Checks `count` draws of a template, on inputs drawn from `dims`.
+fn fuzz(count: usize, template: &str, dims: &str) {
+    let template = template
+        .replace("ANY", "<CONV|CONV|batch-norm|ACTIVATION|POOL|POOL|dropout: 0.3|layer-norm>")
+        .replace("CONV", "conv: {filters: WIDTH, kernel: <1|2|3|4|7|18>, stride: <1|1|1|2|3|5>, dilation: <1|1|2|3>, padding: <0|same|2>}")
+        .replace("POOL", "<max-pool|max-pool|average-pool>: <2|3|4|8|{size: <2|3|5>, stride: <1|2|6>, padding: <0|1|same>}>")
+        .replace("ACTIVATION", "<relu|leaky-relu: 0.2|sigmoid>")
+        .replace("WIDTH", "<3|4|5|7|9|13|16|24|33|48|80>");
+    let mut generator = Seed::new(0, 0, &template).generator();
+    let cases = (0..count * 20).filter_map(|seed| {
+        let dims: [usize; 3] = serde_json::from_str(&draw(dims, &mut generator)).unwrap();
+        Case::new(&Layers::read(&draw(&template, &mut generator)).unwrap(), dims, seed)
+    });
+    assert_eq!(cases.take(count).inspect(|case| case.assert_agrees(&plain())).count(), count);
+}
+
+const SIGNALS: &str = "[<1|2|3|5>, <9|25|33|64|97|130|257>, <1|2|3|8|18>]";
+
+#[test]
+fn convolutions_match_their_plain_bodies() {
+    fuzz(150, "[CONV, CONV]", SIGNALS);
+    fuzz(20, "[CONV, conv: {filters: <1|2>, kernel: 3}, CONV]", SIGNALS);
+}
+
+#[test]
+fn each_layer_behind_a_convolution_matches_its_plain_body() {
+    fuzz(
+        150,
+        "[CONV, <POOL|POOL|batch-norm|layer-norm|ACTIVATION|dropout: 0.4|global-max-pool|global-average-pool>]",
+        SIGNALS,
+    );
+}
+
+#[test]
+fn layers_in_any_order_match_their_plain_bodies() {
+    fuzz(150, "[ANY, ANY, ANY, ANY, ANY]", SIGNALS);
+}
+
+#[test]
+fn batch_norm_with_a_pool_inside_matches_its_plain_body() {
+    let first = "conv: {filters: <16|24|32>, kernel: <1|2|5|16|37>, padding: <0|same>}";
+    let pool = "max-pool: <2|4|16|{size: 5, stride: 4, padding: same}>";
+    fuzz(60, &format!("[{first}, batch-norm, ACTIVATION, {pool}, ANY]"), "[<1|3>, <150|401|700>, <1|2|3>]");
+}
+
+#[test]
+fn batches_of_several_chunks_match_their_plain_bodies() {
+    let stack = "conv: {filters: <6|16>, kernel: 5}, <batch-norm|dropout: 0.2>, <max-pool|average-pool>: 8";
+    fuzz(10, &format!("[<residual: [sigmoid]|sigmoid|branches: [[]]>, {stack}, CONV, batch-norm]"), "[<7|9>, 2100, 1]");
+    fuzz(4, "[conv: {filters: 16, kernel: 9}, batch-norm, max-pool: 8]", "[<7|9>, 2100, <1|2>]");
+}
+
+#[test]
+fn dense_layers_match_their_plain_bodies() {
+    let layers = "[flatten, dense: WIDTH, <batch-norm|layer-norm|dropout: 0.5>, ACTIVATION, dense: WIDTH]";
+    fuzz(60, layers, "[<1|2|16|49|70>, <1|7|300>, <2|5>]");
+}
+
+#[test]
+fn branches_and_residuals_match_their_plain_bodies() {
+    fuzz(30, "[CONV, branches: [[ANY, flatten], [flatten], [ANY, ANY, flatten]], dropout: 0.5]", SIGNALS);
+    let same = "conv: {filters: <3|16>, kernel: <2|3>, padding: same}";
+    fuzz(
+        30,
+        &format!("[branches: [[{same}], [{same}, batch-norm], []], {same}, residual: [{same}, ACTIVATION]]"),
+        SIGNALS,
+    );
+}
+
+#[test]
+fn attention_matches_its_plain_body() {
+    fuzz(50, "[CONV, attention: {heads: <1|2|5>, size: <3|16|20>, dropout: <0|0.3>}]", "[<1|3|7>, <1|6|25|40>, 3]");
+}
+
+#[test]
+fn an_offset_in_the_input_costs_a_first_convolution_no_digits() {
+    let layers = Layers::read("[conv: {filters: 16, kernel: 8}, batch-norm, max-pool: 4]").unwrap();
+    let mut case = Case::new(&layers, [3, 200, 1], 0).unwrap();
+    let centred = case.run(&plain());
+    // Batch norm takes a constant out again, so the gradients must stay as they were.
+    case.x.iter_mut().for_each(|x| *x += 100.0);
+    let shifted = case.run(&Engine::cpu());
+    case.assert_close("gradients", &shifted.step.parameters[0], &centred.step.parameters[0], 0.0);
+}
+
+#[test]
+fn optimizers_match_their_plain_bodies_and_leave_biases_out_of_l2() {
+    let layers = Layers::read("[conv: {filters: 5, kernel: 3}, sigmoid, layer-norm]").unwrap();
+    let case = Case::new(&layers, [4, 21, 2], 0).unwrap();
+    let train = |engine: &Engine, method, l2, steps| {
+        let mut network = Network::new(&case.plan, engine, &case.values);
+        let mut optimizer = Optimizer::new(method, l2, &network, &Archive::default());
+        for step in 1..=steps {
+            let (_, gradients) = case.gradients(&mut network);
+            optimizer.step(&mut network, gradients, 0.01, step);
+        }
+        network.values()
+    };
+    for (method, l2) in [(Method::Adam, 0.0), (Method::Adam, 0.5), (Method::Sgd, 0.0), (Method::Sgd, 0.5)] {
+        case.assert_values_close(&train(&Engine::cpu(), method, l2, 6), &train(&plain(), method, l2, 6));
+    }
+    let [free, decayed] = [0.0, 0.5].map(|l2| train(&Engine::cpu(), Method::Sgd, l2, 1));
+    for slot in &case.plan.units[0].parameters.all {
+        let [free, decayed] = [&free, &decayed].map(|values| &values.parameters[0][slot.range.clone()]);
+        assert_eq!(free != decayed, slot.name == "0.weight", "{}", slot.name);
+    }
+}
+
+const PRESETS: [(&str, [usize; 3]); 5] = [
+    ("caisson-cnn", [3, 5000, 1]),
+    ("cnn", [4, 25, 18]),
+    ("mscnn", [4, 25, 18]),
+    ("mscnn-mha", [4, 25, 18]),
+    ("msff-cnn", [2, 1024, 1]),
+];
+
+fn assert_presets_agree(engine: &Engine) {
+    for (name, dims) in PRESETS {
+        Case::new(&Layers::read(name).unwrap(), dims, 0).unwrap().assert_agrees(engine);
+    }
+}
+
+#[test]
+fn presets_match_their_plain_bodies() {
+    assert_presets_agree(&plain());
+}
+
+#[cfg(feature = "tch")]
+#[test]
+fn presets_match_libtorch() {
+    assert_presets_agree(&Engine::on(crate::engine::Device::Torch).unwrap());
+}
+
+/// PyTorch cannot be given our masks.
+fn switch_dropout_off(layers: &mut [Layer]) {
+    for layer in layers {
+        match layer {
+            Layer::Dropout(rate) => *rate = 0.0,
+            Layer::Attention(attention) => attention.dropout = 0.0,
+            Layer::Residual(layers) => switch_dropout_off(layers),
+            Layer::Branches(branches) => branches.iter_mut().for_each(|layers| switch_dropout_off(layers)),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs SHMAKE_PYTHON, with torch and safetensors"]
+fn presets_match_pytorch() {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    for (name, dims) in PRESETS {
+        let mut layers = Layers::read(name).unwrap();
+        switch_dropout_off(&mut layers.0);
+        let case = Case::new(&layers, dims, 0).unwrap();
+        let outcome = case.run(&Engine::cpu());
+        let mut archive = Archive::default();
+        case.values.store(&case.plan, &mut archive, "values");
+        outcome.step.store(&case.plan, &mut archive, "step");
+        archive.put("x".into(), &case.dims, &case.x);
+        archive.put("outputs".into(), &[case.dims[0], CLASSES], &outcome.outputs);
+
+        let engine = Engine::cpu();
+        let mut network = Network::new(&case.plan, &engine, &case.values);
+        let mut adam = Optimizer::new(Method::Adam, 0.0, &network, &archive);
+        let rate = 1e-5;
+        let losses = (1..=4).map(|step| {
+            let (loss, gradients) = case.gradients(&mut network);
+            adam.step(&mut network, gradients, rate, step);
+            loss
+        });
+        let losses: Vec<f32> = losses.collect();
+        let header = serde_json::json!({"preset": name, "wanted": case.wanted, "rate": rate, "losses": losses});
+
+        let mut python = Command::new(std::env::var_os("SHMAKE_PYTHON").unwrap_or("python3".into()))
+            .args(["-m", "peers.agreement"])
+            .env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/../../benches"))
+            .stdin(Stdio::piped())
+            .spawn()
+            .expect("SHMAKE_PYTHON names a Python");
+        python.stdin.take().unwrap().write_all(&archive.to_bytes(&header)).unwrap();
+        assert!(python.wait().unwrap().success(), "{name} differs from PyTorch");
+    }
+}

@@ -1,0 +1,273 @@
+//! The `train` stage.
+
+mod fit;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use shmake_core::{
+    About, Check, Context, Data, Filter, Outline, Output, Packed, PerFold, Problem, Result, Shape, Stage, Type, Work,
+    count,
+};
+use shmake_data::{Fold, Table, Value, predictions};
+use shmake_kernels::buffer::release_spares;
+
+use crate::blocks::Extent;
+use crate::engine::{Device, Engine};
+use crate::layers::{CountOr, Layers, Word, one};
+use crate::model::{Model, extent};
+use crate::optimizer::Method;
+use crate::plan::{Plan, check_settings};
+use crate::scaler::{Scale, Scaler, require_finite};
+use fit::Fit;
+use rows::Rows;
+
+/// Most activations in one training step: 4 GiB of them.
+const MAX_STEP_VALUES: usize = 1 << 30;
+
+/// The most epochs, and the most repeats.
+const MAX_COUNT: usize = 10_000_000;
+
+/// Trains a classifier on each fold's training rows and predicts its validation and test rows.
+///
+/// Gives predictions, with the extras `history` (the losses of each epoch) and `model` (a safetensors
+/// file for each fold). The scaler and the classes come from the training rows alone, and test rows
+/// have no effect on the weights. An interrupted training resumes and ends with the same weights.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Train {
+    /// The column whose values are the classes.
+    target: String,
+    /// A preset or a list of layers. The output layer is added from the target.
+    model: Layers,
+    /// Narrows the training and validation rows. Every test row is still predicted.
+    #[serde(default)]
+    fit_on: Filter,
+    /// How each channel is scaled. It is fitted on the training rows and stored in the model.
+    #[serde(default)]
+    scale: Scale,
+    /// Passes over the training rows. All are run unless `patience` is set.
+    #[serde(default = "default_epochs")]
+    epochs: usize,
+    /// Rows in each step, or `all`.
+    #[serde(default = "default_batch")]
+    batch: CountOr<All>,
+    /// How the gradients move the weights.
+    #[serde(default)]
+    optimizer: Method,
+    /// The optimizer's step size.
+    #[serde(default = "default_learning_rate")]
+    learning_rate: f64,
+    /// Adds `l2 / 2` times the sum of the squared weights to the loss. Biases and norms' gains are left out.
+    #[serde(default)]
+    l2: f64,
+    /// Stops after this many epochs without a lower validation loss, and keeps the best epoch's weights.
+    patience: Option<usize>,
+    /// Lowers the learning rate when the validation loss stops falling: a number of epochs, or a mapping.
+    plateau: Option<Plateau>,
+    /// Networks trained on each fold, each from its own initial weights and order of rows.
+    #[serde(default = "one")]
+    repeats: usize,
+    /// Where the networks are trained.
+    #[serde(default)]
+    device: Device,
+    /// Bytes that training holds, once the input's shape is known.
+    #[serde(skip)]
+    footprint: Option<usize>,
+}
+
+fn default_epochs() -> usize {
+    100
+}
+
+fn default_batch() -> CountOr<All> {
+    CountOr::Count(32)
+}
+
+fn default_learning_rate() -> f64 {
+    0.001
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct All;
+
+impl Word for All {
+    const WORD: &str = "all";
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Shape<usize, usize, PlateauFields>")]
+struct Plateau(PlateauFields);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+struct PlateauFields {
+    /// Epochs without a lower validation loss before each cut.
+    patience: usize,
+    /// What each cut multiplies the learning rate by.
+    #[serde(default = "half")]
+    factor: f64,
+}
+
+fn half() -> f64 {
+    0.5
+}
+
+impl From<Shape<usize, usize, PlateauFields>> for Plateau {
+    fn from(written: Shape<usize, usize, PlateauFields>) -> Self {
+        match written {
+            Shape::Scalar(patience) | Shape::List(patience) => Plateau(PlateauFields { patience, factor: half() }),
+            Shape::Map(fields) => Plateau(fields),
+        }
+    }
+}
+
+impl Stage for Train {
+    fn about() -> About {
+        About { per_fold: true, ..About::new("train", 1, &[Type::Signals], Type::Predictions) }
+    }
+
+    fn check(&mut self, check: &mut Check) -> Outline {
+        check.column("target", &self.target);
+        check.filter("fit_on", &self.fit_on);
+        for (field, value) in [("epochs", self.epochs), ("repeats", self.repeats)] {
+            check.require((1..=MAX_COUNT).contains(&value), field, &format!("be from 1 to {MAX_COUNT}"));
+        }
+        check.require(self.batch != CountOr::Count(0), "batch", "be greater than 0, or `all`");
+        check.positive("learning_rate", self.learning_rate);
+        check.require(self.l2 >= 0.0, "l2", "not be negative");
+        self.patience.inspect(|&patience| check.positive("patience", patience));
+        if let Some(Plateau(PlateauFields { patience, factor })) = self.plateau {
+            check.positive("plateau.patience", patience);
+            check.require(factor > 0.0 && factor < 1.0, "plateau.factor", "be between 0 and 1");
+            if self.patience.is_some_and(|stop| patience >= stop) {
+                check.unused("plateau", "when it waits as long as `patience`, which stops the training");
+            }
+        }
+        check.problems.extend(self.device.check().err());
+
+        let problems = check_settings(&self.model.0, "model");
+        if let (Some(length), Some(channels), true) = (check.input.samples, check.input.channels, problems.is_empty()) {
+            let input = Extent { length, channels };
+            // The classes are not known yet, so the output layer is left out.
+            let rows = if let CountOr::Count(rows) = self.batch { rows } else { 2 };
+            match Plan::new(&self.model.0, input, None).and_then(|plan| Ok((fits(&plan, input, rows.min(2))?, plan))) {
+                Ok((_, plan)) => {
+                    self.footprint = fits(&plan, input, rows).ok().filter(|_| self.batch == CountOr::Count(rows));
+                    check.notes.extend(plan.summary);
+                    check.notes.push(format!("{} before the output layer", count(plan.parameters, "parameter")));
+                }
+                Err(problem) => check.problem(problem),
+            }
+        }
+        check.problems.extend(problems);
+
+        let columns = check
+            .input
+            .columns
+            .as_ref()
+            .map(|columns| predictions::join_folds([predictions::table_for_fold(columns, &[""; 0])]).columns);
+        Outline { columns, ..Outline::default() }
+    }
+
+    fn work(&self) -> Work<'_> {
+        Work::Folds(self)
+    }
+
+    fn is_random(&self) -> bool {
+        true
+    }
+
+    /// The input itself is mapped from a file that all folds share.
+    fn memory(&self, input_bytes: u64) -> u64 {
+        self.footprint.map_or(256 << 20, |bytes| bytes as u64) + input_bytes / 16
+    }
+}
+
+/// Checks that `plan` can train on batches of `rows`, and gives about how many bytes that takes.
+fn fits(plan: &Plan, input: Extent, rows: usize) -> std::result::Result<usize, Problem> {
+    if plan.needs_two_rows && rows == 1 {
+        return Err(Problem::new("`batch-norm` on flat values needs at least 2 rows in a batch")
+            .hint("raise `batch`, or use `layer-norm`")
+            .field("batch"));
+    }
+    let per_row = plan.activations + input.values();
+    if rows.saturating_mul(per_row) > MAX_STEP_VALUES {
+        return Err(Problem::new(format!(
+            "a batch of {rows} rows holds {per_row} values a row; the limit is {MAX_STEP_VALUES} in all"
+        ))
+        .hint(format!("set `batch` to at most {}, or use a smaller network", MAX_STEP_VALUES / per_row))
+        .field("batch"));
+    }
+    // Beside the parameters: their gradient, two moments, the best epoch's, the model's and a checkpoint.
+    Ok(size_of::<f32>() * (rows * per_row + 12 * plan.parameters))
+}
+
+impl PerFold for Train {
+    fn run(&self, input: &Data, fold: &Fold, cx: &dyn Context) -> Result<Output> {
+        let output = self.train(&Engine::on(self.device)?, input.packed(cx)?, fold, cx);
+        release_spares();
+        output
+    }
+}
+
+impl Train {
+    fn train(&self, engine: &Engine, data: &Packed, fold: &Fold, cx: &dyn Context) -> Result<Output> {
+        let rows = Rows::choose(self, data, fold, cx)?;
+        let watchers = [("patience", self.patience.is_some()), ("plateau", self.plateau.is_some())];
+        if let Some((field, _)) = watchers.into_iter().find(|&(_, set)| set && rows.validation.rows.is_empty()) {
+            return Err(Problem::new(format!(
+                "`{field}` watches the validation loss, but this fold has no validation rows"
+            ))
+            .hint(format!("give the split a `validation` share that `fit_on` leaves rows in, or remove `{field}`"))
+            .field(field)
+            .into());
+        }
+        let plan = Plan::new(&self.model.0, extent(data), Some(rows.classes.len()))?;
+        let all = rows.training.rows.len();
+        let batch = if let CountOr::Count(batch) = self.batch { batch.min(all) } else { all };
+        fits(&plan, extent(data), batch)?;
+        require_finite(data, rows.training.rows.iter().copied().chain(rows.predicted()), cx)?;
+
+        let scaler = Scaler::fit(self.scale, data, &rows.training.rows, cx)?;
+        let seed = cx.seed().with(fold.fitted_digest());
+        let fit = Fit { stage: self, engine, plan: &plan, data, rows: &rows, scaler: &scaler, batch, seed, cx };
+        let (networks, history) = fit.run()?;
+
+        let classes = rows.classes.iter().map(Value::to_string).collect();
+        let mut model = Model::new(&self.model, data, &scaler, &self.target, classes);
+        networks.iter().for_each(|values| model.push(&plan, values));
+        let table = self.predict(&model, engine, data, &rows, cx)?;
+        Ok(Output::table(table).with_table("history", history).with_bytes("model", model.to_bytes()))
+    }
+
+    fn predict(&self, model: &Model, engine: &Engine, data: &Packed, rows: &Rows, cx: &dyn Context) -> Result<Table> {
+        let mut table = predictions::table_for_fold(&data.index.columns, &rows.classes);
+        let (predicted, target): (Vec<usize>, Value) = (rows.predicted().collect(), self.target.as_str().into());
+        for repeat in 0..self.repeats {
+            let probabilities = model.probabilities_on(engine, repeat, data, &predicted, cx)?;
+            for (&(row, span), shares) in rows.held_out.iter().zip(probabilities.chunks_exact(rows.classes.len())) {
+                if shares.iter().any(|share| share.is_nan()) {
+                    return Err(Problem::new(format!("the network overflows on a row of `{}`", data.lineage(row).0))
+                        .hint("its values are far outside those of the training rows; check its units")
+                        .into());
+                }
+                let cells = &data.index.rows[row];
+                let outcome = [target.clone(), cells[rows.target].clone(), rows.classes[likeliest(shares)].clone()];
+                table.push(
+                    [span.role.name().into(), repeat.into(), span.group.clone().into()]
+                        .into_iter()
+                        .chain(cells.iter().cloned())
+                        .chain(outcome)
+                        .chain(shares.iter().map(|&share| f64::from(share).into())),
+                );
+            }
+        }
+        Ok(table)
+    }
+}
+
+/// The first class with the highest score.
+fn likeliest(scores: &[f32]) -> usize {
+    (1..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
+}
