@@ -1,0 +1,87 @@
+use super::*;
+
+const JOINTS: &str = "joint,x,y,z,fixed\nfoot,0,0,0,true\nknee,0,0,2,false\nhand,1,0,2,false\n";
+const MEMBERS: &str = "member,from,to,section\npost,foot,knee,pipe\narm,knee,hand,pipe\n";
+const SECTIONS: &str =
+    "section,youngs_modulus,shear_modulus,density,diameter,thickness\npipe,2e11,8e10,7850,0.1,0.005\n";
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T, String>, phrase: &str) {
+    let message = result.err().unwrap_or_else(|| panic!("it was accepted, and should have said: {phrase}"));
+    assert!(message.contains(phrase), "{message}\nshould say: {phrase}");
+}
+
+#[test]
+fn a_slip_in_a_table_is_named_with_its_file_and_line() {
+    for (from, to, phrase) in [
+        ("0,0,0,true", "0,0,0,false", "the frame is a mechanism"),
+        ("0,0,0,true", "0,0,0,x y z rx ry", "mechanism: joint `hand` can move in `y`"),
+        ("arm,knee,hand,pipe\n", "", "joint `hand` can move in"),
+        ("hand,1,0,2", "hand,0,0,2", "members.csv:3: member `arm` has no length: its joints `knee` and `hand`"),
+        ("knee,hand", "knee,knee", "members.csv:3: member `arm` has no length"),
+        ("knee,hand", "knee,hnad", "members.csv:3: member `arm` names the unknown joint `hnad`; did you mean `hand`?"),
+        ("hand,pipe", "hand,tube", "members.csv:3: member `arm` names the unknown section `tube`"),
+        ("hand,1", "knee,1", "joints.csv:4: joint `knee` is also on line 3"),
+        ("hand,1", "hand,1 m", "joints.csv:4: `x` must be a number"),
+        ("hand,1", "hand,", "joints.csv:4: joint `hand` has no `x`"),
+        ("true", "maybe", "joints.csv:2: joint `foot` has `maybe` under `fixed`"),
+        ("0.005", "5", "sections.csv:2: section `pipe` has a `thickness` of more than half"),
+        ("2e11", "0", "sections.csv:2: section `pipe` must have a `youngs_modulus` above 0"),
+        ("diameter", "radius", "sections.csv:2: section `pipe` must have exactly one shape"),
+        ("from,to", "start,end", "members.csv: no row is a header"),
+        ("7850", "0", "no mass"),
+        ("2e11", "1e308", "is lost in rounding"),
+    ] {
+        let [joints, members, sections] = [JOINTS, MEMBERS, SECTIONS].map(|table| table.replace(from, to));
+        assert_refused(Rig::with_tables(&joints, &members, &sections).structure(&format!("{FRAME}}}")), phrase);
+    }
+}
+
+#[test]
+fn tables_are_read_as_a_spreadsheet_saves_them() {
+    let saved = |table: &str| {
+        format!("\u{feff}My frame\r\n{}", table.replace(',', ";").replace('.', ",").replace('\n', "\r\n"))
+    };
+    let plain = Rig::with_tables(JOINTS, MEMBERS, SECTIONS).frequencies(&format!("{FRAME}}}"));
+    let rig = Rig::with_tables(&saved(&JOINTS.replace("true", "TRUE")), &saved(MEMBERS), &saved(SECTIONS));
+    assert_eq!(rig.frequencies(&format!("{FRAME}}}")), plain);
+}
+
+#[test]
+fn a_slip_in_a_structure_names_the_culprit() {
+    let rig = Rig::with_tables(JOINTS, MEMBERS, SECTIONS);
+    let damage = |damage: &str| format!("cases: {{a: {{damage: {damage}}}}}");
+    for (fields, phrase) in [
+        ("masses: {at: head, mass: 1}".into(), "unknown joint `head`"),
+        ("springs: {at: elbowx, stiffness: 1}".into(), "no joint or point `elbow`"),
+        ("supports: [hand]".into(), "`hand` does not end in a direction"),
+        ("jacket: {}".into(), "exactly one of"),
+        (damage("{loss: {members: leg, share: 0.1}}"), "unknown member `leg`"),
+        (damage("{crack: {at: {member: arm, joint: foot}, depth: 0.001}}"), "`arm` does not end at joint `foot`"),
+        (damage("{crack: {at: {member: arm, along: 0}, length: 1}}"), "member `arm`: a crack 1 m long"),
+        (damage("{pit: {at: {near: [5, 5, 5]}, diameter: 0.01, depth: 0.001}}"), "from the nearest member, `arm`"),
+        (damage("{crack: {at: {hot_spot: 1}, depth: 0.001}}"), "give the structure a `design_load`"),
+    ] {
+        assert_refused(rig.structure(&format!("{FRAME}}}, {fields}")), phrase);
+    }
+    assert_refused(rig.structure("jacket: {bays: 50, elements_per_member: 1000}"), "the limit is 300000");
+}
+
+#[test]
+fn a_slip_in_a_simulation_names_the_culprit() {
+    let rig = Rig::with_tables(JOINTS, MEMBERS, SECTIONS);
+    let sound = "load: {half-sine: {at: handz, peak: 1, length: 0.1}}, sensors: kneex, rate: 100, duration: 1";
+    for (from, to, phrase) in [
+        ("kneex", "hipx", "`hipx` is not on the structure, which has no joint or point `hip`"),
+        ("kneex", "kneeq", "`kneeq` does not end in a direction"),
+        ("kneex", "footx", "`footx` is held by a support"),
+        ("kneex", "sea", "not hold `sea` when there are no waves"),
+        ("handz", "99z", "`99z` is not on the structure"),
+        ("half-sine: {at: handz, peak: 1, length: 0.1}", "waves: {height: 1, period: 5}", "stands in water"),
+        ("duration: 1", "duration: 1e12", "a channel is limited"),
+        ("duration: 1", "duration: 1, band: 80", "at most half of `rate`"),
+        ("peak: 1", "peak: 1e300", "too large to be stored"),
+    ] {
+        assert_refused(rig.simulate(&format!("{FRAME}}}"), &sound.replace(from, to)), phrase);
+    }
+}
