@@ -54,6 +54,8 @@ pub struct Listing {
     /// The names of every file's labels.
     pub labels: Vec<String>,
     pub files: Vec<Listed>,
+    /// Likely slips in what was listed. Every run shows them.
+    pub warnings: Vec<String>,
 }
 
 /// Reads records from files. A record's key holds its name, its labels and its file's content.

@@ -30,6 +30,11 @@ impl Table {
         Some(self.rows.iter().map(move |row| &row[at]))
     }
 
+    /// The column for a matrix axis: the axis's name, or `matrix_<axis>` if a column has that name.
+    pub fn free_name(&self, axis: &str) -> String {
+        if self.position(axis).is_some() { self.free_name(&format!("matrix_{axis}")) } else { axis.to_owned() }
+    }
+
     /// Inserts a column that holds `value` in every row.
     pub fn insert_constant(&mut self, at: usize, column: &str, value: Value) {
         self.columns.insert(at, column.to_owned());

@@ -29,6 +29,12 @@ impl Value {
         }
     }
 
+    /// A matrix value as a cell: a number if that loses nothing of its spelling, otherwise text.
+    pub fn from_label(label: &str) -> Value {
+        let number = label.parse().map(Value::Int).ok().or_else(|| Value::from(label).number().map(Value::from));
+        number.filter(|number| number.to_string() == label).unwrap_or_else(|| label.into())
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
