@@ -1,0 +1,96 @@
+//! Small tables that people keep in spreadsheets, such as an index of files or a frame's joints.
+
+use shmake_core::Problem;
+
+use crate::delimited::{self, ENCODING_HINT, Lines, Rows, SEPARATORS, Separator};
+use crate::load::Decimal;
+
+/// How many rows may stand above the header.
+const MAX_TITLE_ROWS: usize = 100;
+
+pub struct TextTable {
+    name: String,
+    /// As spelled in the file; a column without a name has an empty one.
+    pub columns: Vec<String>,
+    pub rows: Vec<TextRow>,
+}
+
+pub struct TextRow {
+    pub line: usize,
+    /// One for each column, trimmed.
+    pub cells: Vec<String>,
+}
+
+fn position(cells: &[String], name: &str) -> Option<usize> {
+    cells.iter().position(|cell| cell.eq_ignore_ascii_case(name))
+}
+
+impl TextTable {
+    /// Reads a table whose header is the first row that names all `required` columns, in any letter case.
+    /// Titles above it, blank rows, `#` comments and repeats of the header are passed over. `name` is for
+    /// messages.
+    pub fn read(name: &str, bytes: &[u8], required: &[&str]) -> Result<TextTable, Problem> {
+        let text = delimited::decode(bytes);
+        let header = |separator: Separator| {
+            let mut rows = Rows::new(&text, separator);
+            let mut titles = std::iter::from_fn(|| rows.next().map(|row| row.to_vec())).take(MAX_TITLE_ROWS);
+            let header = titles.find(|cells| required.iter().all(|name| position(cells, name).is_some()))?;
+            Some((header, rows))
+        };
+        // A title of several words could pass for a header apart by spaces, so that comes last.
+        let Some((columns, mut rows)) = SEPARATORS.into_iter().find_map(header) else {
+            let names = shmake_core::listing(required.iter().map(|name| format!("`{name}`")));
+            return Err(Problem::new(format!("{name}: no row is a header with the columns {names}"))
+                .hint("add or rename them, and save the table as CSV"));
+        };
+        let mut table = TextTable { name: name.to_owned(), columns, rows: Vec::new() };
+        if let Some(twice) = (0..table.columns.len())
+            .find(|&at| !table.columns[at].is_empty() && table.column(&table.columns[at]) != Some(at))
+        {
+            return Err(
+                Problem::new(format!("{name}: two columns are named `{}`", table.columns[twice])).hint("rename one")
+            );
+        }
+        let mut lines = Lines::new(&text);
+        while let Some(row) = rows.next() {
+            let mut row = TextRow { line: lines.at(row.offset), cells: row.to_vec() };
+            if row.cells == table.columns || row.cells[0].starts_with("# ") {
+                continue;
+            }
+            if row.cells.len() > table.columns.len() {
+                let message = format!("the row has {} cells, and the header {}", row.cells.len(), table.columns.len());
+                return Err(table.problem(&row, &message).hint("put quotes around a cell that holds the separator"));
+            }
+            if row.cells.iter().chain(&table.columns).any(|cell| cell.contains(char::REPLACEMENT_CHARACTER)) {
+                return Err(table.problem(&row, "this row or the header is not UTF-8 text").hint(ENCODING_HINT));
+            }
+            row.cells.resize(table.columns.len(), String::new());
+            table.rows.push(row);
+        }
+        Ok(table)
+    }
+
+    /// A column's position, in any letter case.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        position(&self.columns, name)
+    }
+
+    /// A cell as a number, with either decimal mark.
+    pub fn number(&self, row: &TextRow, column: usize) -> Result<f64, Problem> {
+        let cell = &row.cells[column];
+        let number = delimited::number(cell, Decimal::Point).or_else(|| {
+            // Beside decimal points, a comma more likely marks thousands.
+            let has_points = self.rows.iter().any(|row| row.cells[column].contains('.'));
+            delimited::number(cell, Decimal::Comma).filter(|_| !has_points)
+        });
+        number.ok_or_else(|| {
+            self.problem(row, &format!("`{}` must be a number, not {}", self.columns[column], delimited::quoted(cell)))
+                .hint("write it without a unit or marks for thousands")
+        })
+    }
+
+    /// A problem at a row, named by file and line.
+    pub fn problem(&self, row: &TextRow, message: &str) -> Problem {
+        Problem::new(format!("{}:{}: {message}", self.name, row.line))
+    }
+}

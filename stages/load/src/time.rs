@@ -1,0 +1,183 @@
+//! The sampling rate that a time column shows.
+
+use shmake_core::Problem;
+use shmake_data::Channel;
+
+/// A step this much longer than the usual one is a gap.
+const GAP: f64 = 1.5;
+/// How far a given rate may be from the time column's.
+const RATE_TOLERANCE: f64 = 0.01;
+const UNEVEN_HINT: &str =
+    "mend or `exclude` the file; or give `rate` and `ignore_time: true` to take the samples as evenly spaced";
+
+pub struct Times {
+    pub values: Vec<f64>,
+    /// Seconds in one unit of `values`, if the file says.
+    pub unit: Option<f64>,
+    /// Whether the column's name or form says that it is time.
+    pub is_declared: bool,
+}
+
+pub fn seconds_in(unit: &str) -> Option<f64> {
+    Some(match unit.to_lowercase().as_str() {
+        "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+        "ms" | "msec" | "millis" | "milliseconds" => 1e-3,
+        "us" | "µs" | "μs" | "usec" | "micros" | "microseconds" => 1e-6,
+        "ns" | "nanoseconds" => 1e-9,
+        "min" | "minutes" => 60.0,
+        "h" | "hours" => 3600.0,
+        _ => return None,
+    })
+}
+
+/// If the heading names time (`t`, `Time [ms]`, `time_s`, `seconds`), the seconds in its unit if it has one.
+pub fn named_time(heading: &Channel) -> Option<Option<f64>> {
+    let name = heading.name.to_lowercase();
+    let mut words: Vec<&str> = name.split(['_', ' ', '-', '/', '.']).filter(|word| !word.is_empty()).collect();
+    let suffix = words.last().filter(|word| words.len() > 1 || word.len() > 3).and_then(|word| seconds_in(word));
+    words.truncate(words.len() - usize::from(suffix.is_some()));
+    let unit = seconds_in(&heading.unit).or(suffix);
+    let is_time = match &*words.concat() {
+        "time" | "times" | "timestamp" | "datetime" | "elapsed" | "elapsedtime" | "zeit" | "temps" | "tiempo" => true,
+        // `T [degC]` is a temperature, and so is a bare `T` often enough.
+        "t" => unit.is_some() || (heading.name == "t" && heading.unit.is_empty()),
+        "" => suffix.is_some(),
+        _ => false,
+    };
+    is_time.then_some(unit)
+}
+
+/// Reads times of day, with or without a date, into seconds. Dates are only compared, so their spelling
+/// does not matter: each new one is the next day.
+#[derive(Default)]
+pub struct Clock {
+    date: Option<String>,
+    days: f64,
+    last: f64,
+}
+
+impl Clock {
+    /// The date before `hh:mm:ss.fff`, and the seconds since midnight.
+    pub fn split(cell: &str) -> Option<(&str, f64)> {
+        let (before, after) = cell.split_once(':')?;
+        let date = before.trim_end_matches(|c: char| c.is_ascii_digit());
+        let (minutes, after) = after.split_once(':').unwrap_or((after, "0"));
+        let (seconds, suffix) =
+            after.split_at(after.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(after.len()));
+        let hours: f64 = before[date.len()..].parse().ok()?;
+        let hours = match suffix.trim() {
+            half if half.eq_ignore_ascii_case("am") => hours % 12.0,
+            half if half.eq_ignore_ascii_case("pm") => hours % 12.0 + 12.0,
+            _ => hours,
+        };
+        let (minutes, seconds) =
+            (f64::from(minutes.parse::<u8>().ok()?), seconds.replace(',', ".").parse::<f64>().ok()?);
+        Some((date, 3600.0 * hours + 60.0 * minutes + seconds))
+    }
+
+    pub fn seconds(&mut self, cell: &str) -> Option<f64> {
+        const DAY: f64 = 86_400.0;
+        let (date, seconds) = Clock::split(cell)?;
+        if self.date.as_deref() != Some(date) {
+            self.days += f64::from(self.date.replace(date.to_owned()).is_some());
+        } else if date.is_empty() && seconds < self.last - DAY / 2.0 {
+            self.days += 1.0;
+        }
+        self.last = seconds;
+        Some(self.days * DAY + seconds)
+    }
+}
+
+fn median_step<T: Copy + Into<f64>>(values: &[T]) -> f64 {
+    let mut steps: Vec<f64> = values.array_windows().map(|&[a, b]| b.into() - a.into()).collect();
+    let middle = (steps.len() - 1) / 2;
+    *steps.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+/// Whether values rise like a time column, a few gaps apart.
+pub fn rises_evenly<T: Copy + Into<f64>>(values: &[T]) -> bool {
+    let steps = || values.array_windows().map(|&[a, b]| b.into() - a.into());
+    if values.len() < 3 || steps().filter(|&step| step <= 0.0).nth(values.len() / 20).is_some() {
+        return false;
+    }
+    let usual = median_step(values);
+    let tolerance = if values.len() < 30 { 0.01 } else { 0.4 };
+    steps().filter(|step| (step - usual).abs() > tolerance * usual).count() <= values.len() / 10
+}
+
+impl Times {
+    /// The rate in hertz. `place` says where a sample stands in the file `name`.
+    pub fn rate(&self, given: Option<f64>, name: &str, place: &dyn Fn(usize) -> String) -> Result<f64, Problem> {
+        let problem = |message: String| Problem::new(format!("{name}: {message}"));
+        if self.values.len() < 2 {
+            return given.ok_or_else(|| problem("one sample shows no rate".into()).hint("give `rate`"));
+        }
+        let (step, uncertainty) = self.step(place)?;
+        // Counts since 1970 tell their unit by their size.
+        let by_size = [(1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3)].into_iter().find(|(size, _)| self.values[0] > *size);
+        let unit = self.unit.or(by_size.map(|(_, unit)| unit));
+        let rate = |unit: f64| simplest(1.0 / (step * unit), uncertainty);
+        let is_counter = unit.is_none() && step == 1.0;
+        match given {
+            None if is_counter && !self.is_declared => {
+                Err(problem("the first column counts up by 1, which may be samples or seconds".into())
+                    .hint("give `rate`"))
+            }
+            None => Ok(rate(unit.unwrap_or(1.0))),
+            Some(given) => {
+                let units = unit.map_or(vec![1.0, 1e-3, 1e-6], |unit| vec![unit]);
+                if is_counter
+                    || units.iter().any(|&unit| (rate(unit) / given - 1.0).abs() <= RATE_TOLERANCE.max(uncertainty))
+                {
+                    return Ok(given);
+                }
+                let (column, mend) = match self.is_declared {
+                    true => ("time column", "or add `ignore_time: true`"),
+                    false => ("first column", "or list that column under `channels` if it is a signal"),
+                };
+                let message = format!("`rate` is {given} Hz, but the {column} shows {} Hz", rate(units[0]));
+                Err(problem(message).hint(format!("remove `rate`, {mend}")).field("rate"))
+            }
+        }
+    }
+
+    /// The mean step, and how uncertain rounding and jitter leave it, as a share.
+    fn step(&self, place: &dyn Fn(usize) -> String) -> Result<(f64, f64), Problem> {
+        let times = &self.values;
+        let span = times[times.len() - 1] - times[0];
+        let (mean, usual) = (span / (times.len() - 1) as f64, median_step(times));
+        let offset = |at: usize| (times[at] - times[0] - at as f64 * mean).abs();
+        let farthest = (0..times.len()).max_by(|&a, &b| offset(a).total_cmp(&offset(b))).expect("there are two times");
+        let odd: Vec<usize> = (1..times.len())
+            .filter(|&at| !(times[at] > times[at - 1] && times[at] - times[at - 1] <= GAP * usual))
+            .collect();
+        // At 800 Hz, times rounded to milliseconds step by 1, 1, 1, 2: often, and without leaving the line.
+        let is_rounding = odd.len() > (times.len() / 50).max(2) && offset(farthest) <= usual.min(mean) && span > 0.0;
+
+        let uneven = |at: usize, message: String| Problem::new(format!("{}: {message}", place(at))).hint(UNEVEN_HINT);
+        if let Some(&at) = odd.first().filter(|_| !is_rounding) {
+            let (from, to) = (times[at - 1], times[at]);
+            return Err(match to > from {
+                true => uneven(
+                    at,
+                    format!(
+                        "there is a gap in time, from {from} to {to}, where the usual step is {}",
+                        simplest(usual, 1e-3)
+                    ),
+                ),
+                false => uneven(at, format!("time does not rise: {to} follows {from}")),
+            });
+        }
+        if offset(farthest) > (2.0 * mean).max(0.01 * span) {
+            return Err(uneven(farthest, "the time step changes around here".into()));
+        }
+        let float_error = 4.0 * f64::EPSILON * times[0].abs();
+        Ok((mean, ((2.0 * offset(farthest) + float_error) / span).max(1e-7)))
+    }
+}
+
+/// The number with the fewest digits within a share `uncertainty` of `x`, so that files of one rate agree.
+fn simplest(x: f64, uncertainty: f64) -> f64 {
+    let rounded = (0..17).filter_map(|digits| format!("{x:.digits$e}").parse::<f64>().ok());
+    rounded.into_iter().find(|near| (near - x).abs() <= uncertainty.min(RATE_TOLERANCE) * x.abs()).unwrap_or(x)
+}
