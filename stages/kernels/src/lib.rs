@@ -16,6 +16,7 @@ pub mod pool;
 mod product;
 pub mod sheet;
 pub mod simd;
+pub mod spectral;
 mod transpose;
 pub mod window;
 
