@@ -1,0 +1,201 @@
+//! A stage's output as a cache record, and the way back.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use shmake_cache::{Blob, Cache, Digest};
+use shmake_core::{Bytes, Data, Error, Extra, Problem, Result, Stored, Summary};
+use shmake_data::{Layout, Part, Table, parquet, predictions};
+
+use super::Engine;
+use crate::study::CellId;
+
+pub type Record = shmake_cache::Record<Details>;
+
+/// What a record's blobs are: those of `main`, then one for each extra.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Details {
+    pub main: Content,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extras: Vec<(String, Form)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cautions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Content {
+    /// A blob for each part.
+    Signals { layout: Option<Layout>, parts: Vec<Summary>, digests: Vec<Digest> },
+    /// One blob. A split lists the digests of its folds, so that they can be keyed without reading it.
+    Table { folds: Vec<Digest> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Form {
+    Table,
+    Bytes,
+}
+
+/// Stores one part. A part without rows takes no blob.
+pub fn store_part(cache: &Cache, part: &Part, cautions: Vec<String>) -> Result<Record> {
+    if part.rows.is_empty() {
+        return Ok(signals(None, Vec::new(), Vec::new(), Vec::new(), cautions));
+    }
+    let blob = cache.put(&parquet::write_part(part)?)?;
+    Ok(signals(Some(part.layout.clone()), vec![Summary::of(part)], vec![Digest(part.digest())], vec![blob], cautions))
+}
+
+fn signals(
+    layout: Option<Layout>,
+    parts: Vec<Summary>,
+    digests: Vec<Digest>,
+    blobs: Vec<Blob>,
+    cautions: Vec<String>,
+) -> Record {
+    let digest = Digest::of_json(&("signals", &digests));
+    Record {
+        digest,
+        blobs,
+        details: Details { main: Content::Signals { layout, parts, digests }, extras: Vec::new(), cautions },
+    }
+}
+
+/// Puts the records of single parts end to end. `mismatch` says why two of them do not go together.
+pub fn join_parts(
+    records: Vec<Record>,
+    mismatch: impl Fn((&str, &Layout), (&str, &Layout)) -> Problem,
+) -> Result<Record> {
+    let (mut shared, mut all, mut all_digests, mut blobs, mut cautions) =
+        (None, Vec::<Summary>::new(), Vec::new(), Vec::new(), Vec::new());
+    for record in records {
+        cautions.extend(record.details.cautions);
+        let Content::Signals { layout: Some(layout), parts, digests } = record.details.main else { continue };
+        if let Some(first) = shared.as_ref().filter(|first| **first != layout) {
+            return Err(mismatch((&all[0].record, first), (&parts[0].record, &layout)).into());
+        }
+        shared = Some(layout);
+        all.extend(parts);
+        all_digests.extend(digests);
+        blobs.extend(record.blobs);
+    }
+    Ok(signals(shared, all, all_digests, blobs, cautions))
+}
+
+pub fn store_table(cache: &Cache, table: &Table, folds: Vec<Digest>) -> Result<Record> {
+    let details = Details { main: Content::Table { folds }, extras: Vec::new(), cautions: Vec::new() };
+    Ok(Record { digest: Digest(table.digest()), blobs: vec![cache.put(&parquet::write_table(table)?)?], details })
+}
+
+/// Adds an extra. The record's digest then covers it too, since a later stage may read it.
+pub fn attach(cache: &Cache, record: &mut Record, name: &str, extra: &Extra) -> Result<()> {
+    let (form, blob, digest) = match extra {
+        Extra::Table(table) => (Form::Table, cache.put(&parquet::write_table(table)?)?, Digest(table.digest())),
+        Extra::Bytes(bytes) => cache.put(bytes).map(|blob| (Form::Bytes, blob, blob.file))?,
+    };
+    record.digest = Digest::of_json(&(record.digest, name, digest));
+    record.blobs.push(blob);
+    record.details.extras.push((name.to_owned(), form));
+    Ok(())
+}
+
+/// A cell whose tasks all have a record.
+#[derive(Debug)]
+pub struct Finished {
+    pub digest: Digest,
+    /// One, or one per fold.
+    records: Vec<Arc<Record>>,
+    per_fold: bool,
+}
+
+pub type Results = HashMap<CellId, Arc<Finished>>;
+
+impl Finished {
+    pub(super) fn new(records: Vec<Arc<Record>>, per_fold: bool) -> Self {
+        let folds = || Digest::of_json(&("folds", records.iter().map(|record| record.digest).collect::<Vec<_>>()));
+        Finished { digest: if per_fold { folds() } else { records[0].digest }, records, per_fold }
+    }
+
+    fn main(&self) -> &Content {
+        &self.records[0].details.main
+    }
+
+    /// The digests of the parts of signals, or of the folds of a split.
+    pub(super) fn pieces(&self) -> &[Digest] {
+        let (Content::Signals { digests, .. } | Content::Table { folds: digests }) = self.main();
+        digests
+    }
+
+    pub(super) fn sizes(&self) -> impl Iterator<Item = u64> {
+        self.records.iter().flat_map(|record| &record.blobs).map(|blob| blob.size)
+    }
+
+    pub fn extras(&self) -> &[(String, Form)] {
+        &self.records[0].details.extras
+    }
+
+    pub fn cautions(&self) -> impl Iterator<Item = &String> {
+        self.records.iter().flat_map(|record| &record.details.cautions)
+    }
+}
+
+impl Engine {
+    /// A finished cell's result, to be read from the cache on demand.
+    pub fn data(&self, finished: &Arc<Finished>) -> Data {
+        Data::new(Reader { cache: self.cache.clone(), finished: finished.clone() })
+    }
+}
+
+pub struct Reader {
+    pub cache: Arc<Cache>,
+    pub finished: Arc<Finished>,
+}
+
+impl Reader {
+    fn blob(&self, record: &Record, at: usize) -> Result<Bytes> {
+        record.blobs.get(at).and_then(|blob| self.cache.get(blob)).ok_or(Error::Damaged)
+    }
+
+    fn extra(&self, record: &Record, name: &str) -> Result<Bytes> {
+        let extras = &record.details.extras;
+        let unknown = || Problem::unknown("output", name, &extras.iter().map(|extra| &extra.0).collect::<Vec<_>>());
+        let at = extras.iter().position(|extra| extra.0 == name).ok_or_else(unknown)?;
+        self.blob(record, record.blobs.len() - extras.len() + at)
+    }
+}
+
+impl Stored for Reader {
+    fn layout(&self) -> Option<&Layout> {
+        if let Content::Signals { layout, .. } = self.finished.main() { layout.as_ref() } else { None }
+    }
+
+    fn summaries(&self) -> &[Summary] {
+        if let Content::Signals { parts, .. } = self.finished.main() { parts } else { &[] }
+    }
+
+    fn part(&self, at: usize) -> Result<Part> {
+        Ok(parquet::read_part(self.blob(&self.finished.records[0], at)?)?)
+    }
+
+    fn table(&self, extra: Option<&str>) -> Result<Table> {
+        let table = |record: &Arc<Record>| -> Result<Table> {
+            Ok(parquet::read_table(extra.map_or_else(|| self.blob(record, 0), |name| self.extra(record, name))?)?)
+        };
+        let records = &self.finished.records;
+        if self.finished.per_fold {
+            Ok(predictions::join_folds(records.iter().map(table).collect::<Result<Vec<_>>>()?))
+        } else {
+            table(&records[0])
+        }
+    }
+
+    fn bytes(&self, extra: &str) -> Result<Vec<Bytes>> {
+        self.finished.records.iter().map(|record| self.extra(record, extra)).collect()
+    }
+
+    fn scratch(&self) -> Result<std::fs::File> {
+        Ok(self.cache.scratch()?)
+    }
+}
