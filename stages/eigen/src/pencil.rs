@@ -121,10 +121,15 @@ impl Pencil {
         self.times(&self.mass, vectors)
     }
 
+    /// Whether so many modes, or residual vectors, stay within the limits on memory.
+    pub fn has_room_for(&self, shapes: usize) -> bool {
+        shapes <= MAX_MODES && shapes * self.size() <= MAX_SHAPES
+    }
+
     /// The lowest `count` modes, or all if there are fewer. `proceed` is asked now and then.
     pub fn lowest(&self, count: usize, proceed: &dyn Fn() -> bool) -> Result<Modes, Failure> {
         let count = count.min(self.size());
-        if count > MAX_MODES || count * self.size() > MAX_SHAPES {
+        if !self.has_room_for(count) {
             return Err(Failure::TooLarge);
         }
         let small = self.size() <= MAX_DENSE;

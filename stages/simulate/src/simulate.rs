@@ -222,7 +222,8 @@ impl Stage for SimulateLoad {
     }
 
     fn memory(&self, input_bytes: u64) -> u64 {
-        (300 << 20) + 3 * input_bytes
+        let record = 32.0 * self.length() * self.sensors.len() as f64;
+        (300 << 20) + 3 * input_bytes + record.min(32.0 * MAX_VALUES) as u64
     }
 }
 

@@ -10,6 +10,8 @@ use crate::frame::Frame;
 use crate::model::{CASE, Case, OWN_COLUMNS};
 
 const MAX_CASES: usize = 1000;
+/// Each case holds a whole frame.
+const MAX_PIECES: usize = 2_000_000;
 const SIZE: &str = "size";
 
 /// The states of a structure, each under the name that its records get in the column `case`.
@@ -107,6 +109,13 @@ impl Cases {
             let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
             (stem, name.len() - stem.len())
         });
+        let count: usize = states.iter().map(|(name, state)| state.steps(name).len()).sum();
+        let pieces = intact.joints.len() + intact.members.len() + intact.springs.len();
+        if count * pieces > MAX_PIECES {
+            let message =
+                format!("{count} cases of {pieces} joints, members and springs are more than {MAX_PIECES} in all");
+            return Err(Problem::new(message).hint("share the cases between the cells of a `matrix`").field("cases"));
+        }
         let mut cases = Vec::new();
         for (name, state) in states {
             for (step, (case, size)) in state.steps(name).into_iter().enumerate() {

@@ -18,9 +18,9 @@ pub fn check(frame: &Frame) -> Result<()> {
         joined.union(member.ends[0], member.ends[1]);
     }
     let roots = joined.into_labeling();
-    let clamped =
-        |root| roots.iter().zip(&frame.joints).any(|(&other, joint)| other == root && joint.fixed == [true; 6]);
-    let loose: Vec<usize> = (0..roots.len()).filter(|&joint| roots[joint] == joint && !clamped(joint)).collect();
+    let mut clamped = vec![false; roots.len()];
+    roots.iter().zip(&frame.joints).for_each(|(&root, joint)| clamped[root] |= joint.fixed == [true; 6]);
+    let loose: Vec<usize> = (0..roots.len()).filter(|&joint| roots[joint] == joint && !clamped[joint]).collect();
     let Some(&last) = loose.last() else { return Ok(()) };
     if loose.len() > MAX_PIECES {
         let name = &frame.joints[last].name;

@@ -8,6 +8,9 @@ use super::scatter::{Draw, normal};
 use super::{Complex, Grid};
 use crate::frame::{Frame, Place, Water};
 
+/// The most sensors, and the most places that a load visits. Each adds a residual vector to the modes.
+const MAX_PLACES: usize = 1000;
+
 /// A load. `at` is a joint or point and a direction, such as `53x`; `rx`, `ry` and `rz` take moments.
 /// Several places, in a list or by `*`, are loaded in turn, each in records of its own, which get the
 /// column `point`.
@@ -216,6 +219,10 @@ pub fn movable(frame: &Frame, names: &[Label]) -> Result<Vec<Place>, Problem> {
             return Err(
                 Problem::new(format!("`{name}` is held by a support and cannot move")).hint("choose a free joint")
             );
+        }
+        if all.len() + places.len() > MAX_PLACES {
+            let problem = Problem::new(format!("`{name}` brings the places to more than the limit of {MAX_PLACES}"));
+            return Err(problem.hint("name fewer, or share them between several stages"));
         }
         if let Some(twice) = places.iter().find(|place| all.iter().any(|other| other.name == place.name)) {
             return Err(Problem::new(format!("`{}` is named twice", twice.name)).hint("remove one"));

@@ -3,7 +3,7 @@
 use nalgebra::{Rotation3, Vector3};
 use shmake_core::{Context, Result, Seed};
 use shmake_data::Channel;
-use shmake_eigen::{Mat, Modes};
+use shmake_eigen::{Failure, Mat, Modes};
 
 use super::grid::Oscillator;
 use super::{Complex, Grid, Load, Sampling, Scatter, Sea, Waves};
@@ -55,6 +55,9 @@ impl<'a> Basis<'a> {
         const MEND: &str = "lower `band` or `rate`, or the structure's `elements_per_member`";
         let motions: Vec<Motion> =
             sensors.iter().filter_map(Sensor::motion).chain(loaded.iter().map(|place| place.motion)).collect();
+        if !system.pencil.has_room_for(motions.len()) {
+            return Err(unsolved(Failure::TooLarge, "use fewer sensors and loaded places, or a coarser mesh"));
+        }
         let modes = system.lowest(count, MEND, cx)?;
         let modes = system.pencil.enrich(modes, system.forces(&motions)).map_err(|failure| unsolved(failure, MEND))?;
         let mut at_sensors = Mat::zeros(modes.omega.len(), sensors.len());

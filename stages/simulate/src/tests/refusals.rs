@@ -65,6 +65,13 @@ fn a_slip_in_a_structure_names_the_culprit() {
         assert_refused(rig.structure(&format!("{FRAME}}}, {fields}")), phrase);
     }
     assert_refused(rig.structure("jacket: {bays: 50, elements_per_member: 1000}"), "the limit is 300000");
+    let sweep = damage("{loss: {members: '*', share: {from: 0.001, to: 0.999, step: 0.001}}}");
+    assert_refused(
+        rig.structure(&format!(
+            "jacket: {{bays: 50, piles: 4}}, springs: [{{at: '*x', stiffness: 1}}, {{at: '*y', stiffness: 1}}], {sweep}"
+        )),
+        "999 cases of",
+    );
 }
 
 #[test]
@@ -84,4 +91,6 @@ fn a_slip_in_a_simulation_names_the_culprit() {
     ] {
         assert_refused(rig.simulate(&format!("{FRAME}}}"), &sound.replace(from, to)), phrase);
     }
+    let everywhere = sound.replace("handz", "P1.1n").replace("kneex", "['*x', '*y']");
+    assert_refused(rig.simulate("stern: {}", &everywhere), "more than the limit of 1000");
 }
