@@ -8,6 +8,7 @@ mod evaluate;
 mod fixtures;
 mod leave_one_out;
 mod metrics;
+mod pod;
 mod predicted;
 mod significance;
 mod split;
@@ -22,5 +23,6 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<ensemble::Ensemble>(),
         Kind::of::<evaluate::Evaluate>(),
         Kind::of::<compare::Compare>(),
+        Kind::of::<pod::Pod>(),
     ]
 }
