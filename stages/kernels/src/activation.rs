@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16, mask32x16};
 
+use crate::optimizer::blend;
 use crate::sheet::Sheet;
 use crate::simd::{load, splat, vectorised};
 
@@ -60,6 +61,13 @@ pub fn scale(x: &mut Sheet, factors: &Sheet) {
     vectorised!(simd => for (line, factor) in lines.iter_mut().zip(factors.values.lines()) {
         (load(simd, line) * load(simd, factor)).store_array(line);
     });
+}
+
+/// Adds `other`, as a residual connection does in both directions.
+pub fn add(x: &mut Sheet, other: Sheet) {
+    let other = other.laid_out(x.frame.layout);
+    assert_eq!(x.frame, other.frame);
+    blend(&mut x.values, 1.0, 1.0, &other.values);
 }
 
 /// `exp(x)` to rounding for `|x| <= 80`, and constant beyond, which keeps subnormals out.

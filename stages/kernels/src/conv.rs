@@ -4,12 +4,13 @@
 
 mod along_channels;
 mod along_time;
+mod fourier;
 pub mod lagged;
 
 use crate::buffer::Buffer;
-use crate::norm;
 use crate::product::{every, nested};
 use crate::sheet::{Frame, Layout, Sheet};
+use crate::simd::LANES;
 use crate::window::Window;
 
 /// The shape of a convolution. Its weights are `[window.size, channels, filters]`.
@@ -28,6 +29,23 @@ pub struct Conv {
 /// A convolution's input, arranged by the forward pass and kept for the backward one.
 #[derive(Debug)]
 pub struct Input(Sheet);
+
+/// The weights and the bias, arranged once for the outputs of a whole batch.
+#[derive(Debug)]
+pub struct Filters<'a> {
+    weights: &'a [f32],
+    /// With zeros up to a whole cache line.
+    bias: Vec<f32>,
+    form: Form,
+}
+
+#[derive(Debug)]
+enum Form {
+    AsGiven,
+    /// Each row padded to whole vectors.
+    Padded(Buffer),
+    Spectra(fourier::Spectra),
+}
 
 /// The weights, arranged once for the input gradients of a whole batch.
 #[derive(Debug)]
@@ -51,24 +69,34 @@ impl Conv {
         }
     }
 
+    /// Prepares [`Self::forward`] for a batch.
+    pub fn filters<'a>(&self, weights: &'a [f32], bias: &[f32]) -> Filters<'a> {
+        let form = match self.layout() {
+            Layout::AlongTime => Form::AsGiven,
+            Layout::AlongChannels => along_channels::arrange(self, weights),
+        };
+        let mut bias = bias.to_vec();
+        bias.resize(self.filters.next_multiple_of(LANES), 0.0);
+        Filters { weights, bias, form }
+    }
+
     /// The output, and what the backward pass needs.
-    pub fn forward(&self, x: Sheet, weights: &[f32], bias: &[f32]) -> (Sheet, Input) {
+    pub fn forward(&self, x: Sheet, filters: &Filters) -> (Sheet, Input) {
         assert_eq!((x.frame.length, x.frame.channels), (self.length, self.channels));
         let (y, input) = match self.layout() {
-            Layout::AlongTime => along_time::forward(self, x, weights, bias),
-            Layout::AlongChannels => along_channels::forward(self, x, weights, bias),
+            Layout::AlongTime => along_time::forward(self, x, filters.weights, &filters.bias),
+            Layout::AlongChannels => along_channels::forward(self, x, filters),
         };
         (y, Input(input))
     }
 
-    /// Writes the gradients of the weights and the bias. `dy` is in [`Self::layout`].
-    pub fn weight_gradient(&self, input: &Input, dy: &Sheet, weights: &mut [f32], bias: &mut [f32]) {
+    /// Writes the gradient of the weights. `dy` is in [`Self::layout`]; its totals are the gradient of the bias.
+    pub fn weight_gradient(&self, input: &Input, dy: &Sheet, weights: &mut [f32]) {
         assert_eq!(dy.frame, self.output(input.0.frame.examples));
         match self.layout() {
             Layout::AlongTime => along_time::weight_gradient(self, &input.0, dy, weights),
             Layout::AlongChannels => along_channels::weight_gradient(self, &input.0, dy, weights),
         }
-        norm::channel_totals(dy, bias);
     }
 
     /// Prepares [`Self::input_gradient`] for a batch of `examples`.
@@ -96,7 +124,7 @@ impl Conv {
     }
 
     /// Values under one window.
-    fn patch_len(&self) -> usize {
+    pub fn patch_len(&self) -> usize {
         self.window.size * self.channels
     }
 

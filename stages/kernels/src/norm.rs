@@ -78,23 +78,33 @@ fn centred_sums(a: &Sheet, a0: &[f32], b: &Sheet, b0: &[f32]) -> [Vec<f64>; 2] {
         let last = run.first + (run.count - 1) * run.step;
         let zero = splat(simd, 0.0);
         let valid = mask32x16::from_bitmask(simd, last_lanes.into());
-        let mut sum = valid.select(load(simd, &a[last]) - a0, zero);
-        // Two sums take turns, to hide the latency of the multiplication.
-        let (mut product, mut other) = (sum * (load(simd, &b[last]) - b0), zero);
-        for i in 0..run.count - 1 {
-            let line = run.first + i * run.step;
-            let a = load(simd, &a[line]) - a0;
-            sum += a;
-            (product, other) = (a.mul_add(load(simd, &b[line]) - b0, other), product);
+        let end = valid.select(load(simd, &a[last]) - a0, zero);
+        // Several sums take turns, to hide the latency of each.
+        let (mut sums, mut products) = ([end, zero], [end * (load(simd, &b[last]) - b0), zero, zero, zero]);
+        let (a, b) = (&a[run.first..last], &b[run.first..last]);
+        let mut line = 0;
+        while line + 3 * run.step < a.len() {
+            for (turn, product) in products.iter_mut().enumerate() {
+                let a = load(simd, &a[line]) - a0;
+                sums[turn % 2] += a;
+                *product = a.mul_add(load(simd, &b[line]) - b0, *product);
+                line += run.step;
+            }
         }
-        add_to(&mut totals[0], &run, frame.layout, sum);
-        add_to(&mut totals[1], &run, frame.layout, product + other);
+        while line < a.len() {
+            let a = load(simd, &a[line]) - a0;
+            sums[0] += a;
+            products[0] = a.mul_add(load(simd, &b[line]) - b0, products[0]);
+            line += run.step;
+        }
+        add_to(&mut totals[0], &run, frame.layout, sums[0] + sums[1]);
+        add_to(&mut totals[1], &run, frame.layout, products[0] + products[1] + (products[2] + products[3]));
     });
     totals
 }
 
 /// Writes the sum of each channel of a gradient.
-pub(crate) fn channel_totals(g: &Sheet, out: &mut [f32]) {
+pub fn channel_totals(g: &Sheet, out: &mut [f32]) {
     let (frame, lines) = (g.frame, g.values.lines());
     let mut totals = vec![0.0; frame.channels];
     vectorised!(simd => for run in runs(frame) {

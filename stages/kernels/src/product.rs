@@ -71,7 +71,7 @@ fn any_width<S: Simd>(simd: S, a: Scattered, b: Rows, out: RowsMut, width: usize
     let whole = width - rest;
     let RowsMut(out, out_starts) = out;
     if whole > 0 {
-        whole_vectors(simd, a, b, RowsMut(out, out_starts), whole, onto);
+        in_tiles(simd, a, b, RowsMut(out, out_starts), whole, onto);
     }
     if rest == 0 {
         return;
@@ -109,7 +109,7 @@ fn any_width<S: Simd>(simd: S, a: Scattered, b: Rows, out: RowsMut, width: usize
         }
         Onto::Zero | Onto::RowBias(_) => onto,
     };
-    whole_vectors(simd, a, b, RowsMut(&mut last, &last_starts), lanes, onto);
+    in_tiles(simd, a, b, RowsMut(&mut last, &last_starts), lanes, onto);
     for (row, &start) in last.chunks_exact(lanes).zip(out_starts) {
         out[start as usize + whole..][..rest].copy_from_slice(&row[..rest]);
     }
@@ -124,23 +124,20 @@ struct Checked<'a> {
 }
 
 #[inline(always)]
-fn whole_vectors<S: Simd>(simd: S, a: Scattered, b: Rows, out: RowsMut, width: usize, onto: Onto) {
+fn in_tiles<S: Simd>(simd: S, a: Scattered, b: Rows, out: RowsMut, width: usize, onto: Onto) {
     let (rows, depth) = (a.rows.len(), a.columns.len());
     assert!(rows == out.1.len() && depth == b.1.len() && rows > 0 && depth > 0);
     assert!(furthest(a.rows) + furthest(a.columns) < a.values.len());
     assert!(furthest(b.1) + width <= b.0.len() && furthest(out.1) + width <= out.0.len());
 
     let lanes = S::f32s::LEN;
-    let widest = if has_32_registers::<S>() { 4 } else { 2 };
-    let wide = width - width % (widest * lanes);
-    let panels = [(0..wide, widest), (wide..width, (width - wide) / lanes)];
+    let (widest, accumulators) = if has_32_registers::<S>() { (4, 24) } else { (2, 12) };
     let mut job = Checked { a, b, out, onto };
     for (a_block, b_block) in a.columns.chunks(DEPTH_BLOCK).zip(b.1.chunks(DEPTH_BLOCK)) {
         (job.a.columns, job.b.1) = (a_block, b_block);
-        for (columns, vectors) in panels.iter().filter(|(columns, _)| !columns.is_empty()) {
-            let tallest = if *vectors == widest { 6 } else { 8 };
-            for (rows, height) in even_tiles(rows, tallest) {
-                tiles_of(simd, height, *vectors)(simd, &mut job, rows, columns.clone());
+        for (columns, vectors) in even_tiles(width / lanes, widest) {
+            for (rows, height) in even_tiles(rows, (accumulators / vectors).min(8)) {
+                tiles_of(simd, height, vectors)(simd, &mut job, rows, columns.start * lanes..columns.end * lanes);
             }
         }
         job.onto = Onto::Output;
@@ -165,8 +162,9 @@ fn tiles_of<S: Simd>(_: S, height: usize, vectors: usize) -> Tiles<S> {
     }
     match vectors {
         1 => by_height!(1: 1 2 3 4 5 6 7 8),
-        2 => by_height!(2: 1 2 3 4 5 6 7 8),
+        2 if const { !has_32_registers::<S>() } => by_height!(2: 1 2 3 4 5 6),
         _ if const { !has_32_registers::<S>() } => unreachable!("tiles are two vectors wide"),
+        2 => by_height!(2: 1 2 3 4 5 6 7 8),
         3 => by_height!(3: 1 2 3 4 5 6 7 8),
         _ => by_height!(4: 1 2 3 4 5 6),
     }
@@ -199,7 +197,7 @@ fn tile<S: Simd, const M: usize, const N: usize>(simd: S, job: &mut Checked, row
     let (a_rows, out_rows) = (&job.a.rows[row..row + M], &job.out.1[row..row + M]);
     let out = job.out.0.as_mut_ptr();
 
-    // SAFETY: `whole_vectors` checked the furthest offset of each table, plus the product's width,
+    // SAFETY: `in_tiles` checked the furthest offset of each table, plus the product's width,
     // against its slice, and hands out only columns `column + N * lanes <= width`.
     unsafe {
         let mut sums = [[zero; N]; M];

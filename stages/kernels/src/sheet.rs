@@ -19,7 +19,7 @@ impl Layout {
     pub fn best(length: usize, channels: usize) -> Self {
         let along_time = length.next_multiple_of(LANES) * channels;
         let along_channels = channels.next_multiple_of(LANES) * length;
-        if along_time * 7 < along_channels * 5 { Self::AlongTime } else { Self::AlongChannels }
+        if along_time * 5 < along_channels * 4 { Self::AlongTime } else { Self::AlongChannels }
     }
 }
 
@@ -139,9 +139,9 @@ impl Sheet {
         turned
     }
 
-    /// `length` steps that hold this sheet's from step `shift` on, and zeros where it has none.
+    /// `length` steps that hold this sheet's from step `shift` on, and `fill` where it has none.
     /// A negative `shift` crops.
-    pub(crate) fn shifted(&self, shift: isize, length: usize) -> Self {
+    pub(crate) fn shifted(&self, shift: isize, length: usize, fill: f32) -> Self {
         let frame = Frame { length, ..self.frame };
         let (skip, lead) = (shift.min(0).unsigned_abs(), shift.max(0).unsigned_abs());
         let kept = (self.frame.length - skip).min(length - lead);
@@ -153,9 +153,9 @@ impl Sheet {
         let mut moved = Self::stale(frame);
         let sources = self.values.chunks_exact(series(self.frame));
         for (from, to) in sources.zip(moved.values.chunks_exact_mut(series(frame))) {
-            to[..lead * step].fill(0.0);
+            to[..lead * step].fill(fill);
             to[lead * step..][..kept * step].copy_from_slice(&from[skip * step..][..kept * step]);
-            to[(lead + kept) * step..].fill(0.0);
+            to[(lead + kept) * step..].fill(fill);
         }
         moved
     }
@@ -178,7 +178,7 @@ impl Sheet {
 }
 
 /// Copies a matrix of `[rows, columns]` between two pitches.
-fn copy_rows(from: &[f32], from_pitch: usize, to: &mut [f32], to_pitch: usize, size: [usize; 2]) {
+pub fn copy_rows(from: &[f32], from_pitch: usize, to: &mut [f32], to_pitch: usize, size: [usize; 2]) {
     let [rows, columns] = size;
     if from_pitch == columns && to_pitch == columns {
         return to[..rows * columns].copy_from_slice(&from[..rows * columns]);

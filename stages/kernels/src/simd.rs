@@ -43,6 +43,14 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
+/// `count` rounded up to whole native vectors.
+pub(crate) fn whole_vectors(count: usize) -> usize {
+    fn lanes<S: Simd>(_: S) -> usize {
+        S::f32s::LEN
+    }
+    count.next_multiple_of(vectorised!(simd => lanes(simd)))
+}
+
 #[inline(always)]
 pub(crate) fn load<S: Simd>(simd: S, line: &Line) -> f32x16<S> {
     f32x16::load_array_ref(simd, line)
@@ -51,6 +59,12 @@ pub(crate) fn load<S: Simd>(simd: S, line: &Line) -> f32x16<S> {
 #[inline(always)]
 pub(crate) fn splat<S: Simd>(simd: S, value: f32) -> f32x16<S> {
     f32x16::splat(simd, value)
+}
+
+/// The cache line's worth of floats from `start` on, which need not be aligned.
+#[inline(always)]
+pub(crate) fn load_at<S: Simd>(simd: S, values: &[f32], start: usize) -> f32x16<S> {
+    f32x16::from_slice(simd, &values[start..start + LANES])
 }
 
 /// Whether the instruction set has 32 vector registers; the others have 16.

@@ -11,7 +11,13 @@ pub fn transpose(from: &[f32], from_pitch: usize, to: &mut [f32], to_pitch: usiz
         return to[..rows * columns].copy_from_slice(&from[..rows * columns]);
     }
     let job = Transposition { from, from_pitch, to, to_pitch, rows, columns };
+    let gapless = if rows < columns { to_pitch == rows } else { from_pitch == columns };
     match rows.min(columns) {
+        2 if gapless => vectorised!(_ => job.narrow::<2>()),
+        3 if gapless => vectorised!(_ => job.narrow::<3>()),
+        4 if gapless => vectorised!(_ => job.narrow::<4>()),
+        5 if gapless => vectorised!(_ => job.narrow::<5>()),
+        6 if gapless => vectorised!(_ => job.narrow::<6>()),
         0..4 => job.one_by_one(),
         4..8 => vectorised!(simd => job.in_squares::<_, f32x4<_>, 4>(simd)),
         _ => vectorised!(simd => job.in_squares::<_, f32x8<_>, 8>(simd)),
@@ -34,6 +40,30 @@ impl Transposition<'_> {
         for i in 0..few.0 {
             for j in 0..many.0 {
                 self.to[i * few.2 + j * many.2] = self.from[i * few.1 + j * many.1];
+            }
+        }
+    }
+
+    /// Weaves `N` long rows into one, or parts them. The compiler turns these loops into shuffles.
+    #[inline(always)]
+    fn narrow<const N: usize>(self) {
+        let Transposition { from, from_pitch, to, to_pitch, rows, columns } = self;
+        if rows < columns {
+            let from: [&[f32]; N] = std::array::from_fn(|row| &from[row * from_pitch..][..columns]);
+            let to = &mut to.as_chunks_mut::<N>().0[..columns];
+            for i in 0..columns {
+                for n in 0..N {
+                    to[i][n] = from[n][i];
+                }
+            }
+        } else {
+            let mut parts = to.chunks_mut(to_pitch);
+            let to: [&mut [f32]; N] = std::array::from_fn(|_| &mut parts.next().unwrap_or_default()[..rows]);
+            let from = &from.as_chunks::<N>().0[..rows];
+            for i in 0..rows {
+                for n in 0..N {
+                    to[n][i] = from[i][n];
+                }
             }
         }
     }

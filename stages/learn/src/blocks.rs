@@ -5,22 +5,26 @@
 
 pub mod attention;
 mod extension;
+pub mod flatten;
+pub mod fork;
 pub mod loss;
+mod pass;
 pub mod stack;
+mod view;
 
 use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use rand::Rng;
-use shmake_core::Generator;
 use shmake_kernels::buffer::Buffer;
 
-pub use extension::{View, apply};
+pub use extension::apply;
+pub use pass::{Mask, Pass};
+pub use view::View;
 
-/// The share of batch norm's running statistics that each batch replaces.
-const MOMENTUM: f32 = 0.1;
+/// The least [`Block::work`] that is worth waking another core for.
+const WORTH_A_CORE: usize = 4_000_000;
 
 /// The shape of one example's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,15 +47,16 @@ impl Extent {
     }
 }
 
-/// The gradients of a block's input, if it was asked for, and of its parameters.
-pub type Gradients = (Option<Buffer>, Buffer);
-
-/// A fused body's backward pass: from the parameters and the gradient of the output.
-pub type Tape = Box<dyn FnOnce(&[f32], View) -> Gradients + Send>;
+/// A fused body's backward pass. From the parameters and the gradient of the output, it writes the gradient
+/// of the parameters and gives that of the input, if it was asked for.
+pub type Tape = Box<dyn FnOnce(&[f32], View, &mut [f32]) -> Option<Buffer> + Send>;
 
 pub trait Block: Debug + Send + Sync {
     /// The dimensions of the output for a batch of `examples`.
     fn output(&self, examples: usize) -> [usize; 3];
+
+    /// About what the forward pass of one example costs, in multiplications.
+    fn work(&self) -> usize;
 
     /// The block in Burn's own operations.
     fn plain(&self, x: Tensor<3>, parameters: Tensor<1>, pass: &mut Pass) -> Tensor<3>;
@@ -60,40 +65,12 @@ pub trait Block: Debug + Send + Sync {
     fn fused(self: Arc<Self>, x: View, parameters: &[f32], pass: &mut Pass, input_gradient: bool) -> (Buffer, Tape);
 }
 
-/// What a block needs beside its input and parameters.
-pub struct Pass<'a> {
-    /// Draws dropout's masks. `None` unless the pass trains.
-    pub generator: Option<&'a mut Generator>,
-    /// The running means and variances of the block's batch norms.
-    pub statistics: &'a mut [f32],
-}
-
-impl Pass<'_> {
-    pub fn trains(&self) -> bool {
-        self.generator.is_some()
-    }
-
-    /// What dropout multiplies `count` values by, if it acts.
-    pub fn dropout(&mut self, rate: f64, count: usize) -> Option<Buffer> {
-        let generator = self.generator.as_mut().filter(|_| rate > 0.0)?;
-        let mut factors = Buffer::stale(count);
-        generator.fill_bytes(bytemuck::cast_slice_mut(&mut factors));
-        let (dropped, kept) = ((rate * 2f64.powi(32)) as u32, (1.0 / (1.0 - rate)) as f32);
-        for factor in factors.iter_mut() {
-            *factor = if u32::from_le(factor.to_bits()) < dropped { 0.0 } else { kept };
-        }
-        Some(factors)
-    }
-
-    /// Moves a batch norm's running statistics towards those of a batch of `count` values a channel.
-    pub fn observe(&mut self, norm: &stack::BatchNorm, mean: &[f32], variance: &[f32], count: usize) {
-        let unbiased = count as f32 / (count - 1).max(1) as f32;
-        for (range, batch, factor) in [(&norm.mean, mean, 1.0), (&norm.variance, variance, unbiased)] {
-            for (running, batch) in self.statistics[range.clone()].iter_mut().zip(batch) {
-                *running += MOMENTUM * (batch * factor - *running);
-            }
-        }
-    }
+/// A block with the names and places of its arrays.
+#[derive(Debug)]
+pub struct Unit {
+    pub block: Arc<dyn Block>,
+    pub parameters: Slots,
+    pub statistics: Slots,
 }
 
 /// One named array of a block.
@@ -142,16 +119,23 @@ impl Slots {
         self.len.max(Self::LINE)
     }
 
-    /// A flat array whose gaps are zeros and whose slots are still to be written.
-    pub fn blank(&self) -> Buffer {
-        let mut flat = Buffer::stale(self.flat_len());
+    /// Adds all of `other`, and gives the place of its flat array.
+    pub fn append(&mut self, other: Slots) -> Range<usize> {
+        let start = self.len;
+        for Slot { name, dims, start, .. } in other.all {
+            self.add(name, &dims, start);
+        }
+        start..self.len
+    }
+
+    /// Zeroes what lies between and after the slots of a flat array.
+    pub fn clear_gaps(&self, flat: &mut [f32]) {
         let mut gap = 0;
         for slot in &self.all {
             flat[gap..slot.range.start].fill(0.0);
             gap = slot.range.end;
         }
         flat[gap..].fill(0.0);
-        flat
     }
 
     /// A slot with the gap after it.

@@ -98,7 +98,7 @@ pub fn upload<const D: usize>(values: &[f32], dims: [usize; D], device: &burn::t
 }
 
 pub fn download<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
-    tensor.without_autodiff().into_data().iter().collect()
+    tensor.without_autodiff().into_data().as_slice().expect("all tensors hold f32").to_vec()
 }
 
 /// A tensor that reads `values` where they lie, and lets them be used again when it is dropped.

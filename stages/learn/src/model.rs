@@ -24,6 +24,7 @@ const INFERENCE_VALUES: usize = 1 << 25;
 pub struct Header {
     format: u32,
     layers: serde_json::Value,
+    /// Names, with their units.
     channels: Vec<String>,
     axis: Axis,
     samples: usize,
@@ -47,7 +48,7 @@ impl Model {
         let header = Header {
             format: FORMAT,
             layers: serde_json::to_value(layers).expect("layers are plain data"),
-            channels: data.layout.channels.iter().map(|channel| channel.name.clone()).collect(),
+            channels: data.layout.channels.iter().map(ToString::to_string).collect(),
             axis: data.layout.axis,
             samples: data.samples,
             target: target.to_owned(),
@@ -158,7 +159,7 @@ impl Model {
 
     fn require_layout(&self, data: &Packed) -> Result<()> {
         let Header { channels, axis, samples, .. } = &self.header;
-        let names: Vec<String> = data.layout.channels.iter().map(|channel| channel.name.clone()).collect();
+        let names: Vec<String> = data.layout.channels.iter().map(ToString::to_string).collect();
         if (&names, data.layout.axis, data.samples) == (channels, *axis, *samples) {
             return Ok(());
         }

@@ -11,7 +11,7 @@ use crate::archive::Archive;
 use crate::blocks::loss::CrossEntropy;
 use crate::blocks::{self, Pass, Slots, Start};
 use crate::engine::{Engine, download};
-use crate::plan::{Node, Plan};
+use crate::plan::Plan;
 
 /// A network's numbers, away from any device: one flat array of each sort for each unit.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,26 +86,22 @@ impl<'a> Network<'a> {
 
     /// The flat outputs for `[example, step, channel]` inputs, with no dropout and the running statistics.
     pub fn infer(&self, x: Tensor<3>) -> Vec<f32> {
-        let (parameters, statistics) = (&self.parameters, &mut self.statistics.clone());
-        let mut walk = Walk { plan: self.plan, engine: self.engine, parameters, statistics, generator: None };
-        download(walk.through(&self.plan.nodes, x))
+        download(forward(self.plan, self.engine, (&self.parameters, &mut self.statistics.clone()), None, x))
     }
 
     /// The mean loss of a batch whose rows have the classes `wanted`, and its gradient for each unit.
     /// The running statistics take the batch in.
-    pub fn gradients(&mut self, x: Tensor<3>, wanted: &[usize], generator: &mut Generator) -> (f32, Vec<Tensor<1>>) {
+    pub fn gradients(&mut self, x: Tensor<3>, wanted: &[usize], masks: Generator) -> (f32, Vec<Tensor<1>>) {
         let tracked: Vec<Tensor<1>> =
             self.parameters.iter().map(|flat| flat.clone().autodiff().require_grad()).collect();
         let Network { plan, engine, .. } = *self;
-        let mut walk =
-            Walk { plan, engine, parameters: &tracked, statistics: &mut self.statistics, generator: Some(generator) };
-        let scores = walk.through(&plan.nodes, x.autodiff());
+        let scores = forward(plan, engine, (&tracked, &mut self.statistics), Some(masks), x.autodiff());
 
         let classes = scores.dims()[2];
         let mut one_hot = Buffer::zeros(wanted.len() * classes);
         wanted.iter().enumerate().for_each(|(row, class)| one_hot[row * classes + class] = 1.0);
         let one_hot = engine.tensor(one_hot, [wanted.len() * classes]).autodiff();
-        let pass = &mut Pass { generator: None, statistics: &mut [] };
+        let pass = &mut Pass { masks: None, statistics: &mut [] };
         let loss = blocks::apply(engine, Arc::new(CrossEntropy), scores, one_hot, pass);
 
         let mut all = loss.backward();
@@ -116,33 +112,20 @@ impl<'a> Network<'a> {
     }
 }
 
-/// One forward pass.
-struct Walk<'a> {
-    plan: &'a Plan,
-    engine: &'a Engine,
-    parameters: &'a [Tensor<1>],
-    statistics: &'a mut [Vec<f32>],
-    generator: Option<&'a mut Generator>,
-}
-
-impl Walk<'_> {
-    fn through(&mut self, nodes: &[Node], x: Tensor<3>) -> Tensor<3> {
-        nodes.iter().fold(x, |x, node| match node {
-            &Node::Unit(unit) => {
-                let pass =
-                    &mut Pass { generator: self.generator.as_deref_mut(), statistics: &mut self.statistics[unit] };
-                blocks::apply(self.engine, self.plan.units[unit].block.clone(), x, self.parameters[unit].clone(), pass)
-            }
-            Node::Flatten => {
-                let [examples, length, channels] = x.dims();
-                x.reshape([examples, 1, length * channels])
-            }
-            Node::Branches(branches) => {
-                Tensor::cat(branches.iter().map(|nodes| self.through(nodes, x.clone())).collect(), 2)
-            }
-            Node::Residual(nodes) => self.through(nodes, x.clone()) + x,
-        })
-    }
+/// One forward pass. It trains if there are `masks`.
+fn forward(
+    plan: &Plan,
+    engine: &Engine,
+    (parameters, statistics): (&[Tensor<1>], &mut [Vec<f32>]),
+    mut masks: Option<Generator>,
+    x: Tensor<3>,
+) -> Tensor<3> {
+    plan.units.iter().zip(parameters).zip(statistics).fold(x, |x, ((unit, parameters), statistics)| {
+        let mut pass = Pass { masks: masks.take(), statistics };
+        let y = blocks::apply(engine, unit.block.clone(), x, parameters.clone(), &mut pass);
+        masks = pass.masks;
+        y
+    })
 }
 
 #[cfg(test)]

@@ -9,8 +9,10 @@ use shmake_kernels::window::Window;
 use shmake_kernels::{attention, conv, pool};
 
 use crate::blocks::attention::ClassToken;
+use crate::blocks::flatten::Flatten;
+use crate::blocks::fork::{Fork, Join};
 use crate::blocks::stack::{BatchNorm, Op, Stack};
-use crate::blocks::{Block, Extent, Slots, Start};
+use crate::blocks::{Extent, Slots, Start, Unit};
 use crate::layers::{Attention, Conv, CountOr, Layer, Padding, Pool};
 pub use rules::check_settings;
 
@@ -20,27 +22,9 @@ const MAX_PARAMETERS: usize = 50_000_000;
 /// Most values that one layer holds for one row.
 const MAX_VALUES: usize = 1 << 26;
 
-/// How blocks are wired.
-#[derive(Debug)]
-pub enum Node {
-    /// The unit with this index.
-    Unit(usize),
-    Flatten,
-    Branches(Vec<Vec<Node>>),
-    Residual(Vec<Node>),
-}
-
-/// A block with the names and places of its arrays.
-#[derive(Debug)]
-pub struct Unit {
-    pub block: Arc<dyn Block>,
-    pub parameters: Slots,
-    pub statistics: Slots,
-}
-
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub nodes: Vec<Node>,
+    /// Each takes the output of the one before.
     pub units: Vec<Unit>,
     pub parameters: usize,
     /// Values that all layers together give for one row.
@@ -62,7 +46,7 @@ impl Plan {
         if let Some(classes) = classes {
             chain.push(&Layer::Dense(classes), &Place { name: "output".into(), field: "model".into() })?;
         }
-        plan.nodes = chain.finish().0;
+        plan.units = chain.finish().0;
         Ok(plan)
     }
 
@@ -96,7 +80,7 @@ impl Place {
 /// Layers in a row. Neighbours that a stack can hold are gathered in one.
 struct Chain<'a> {
     plan: &'a mut Plan,
-    nodes: Vec<Node>,
+    units: Vec<Unit>,
     /// What the last layer gave.
     extent: Extent,
     depth: usize,
@@ -110,12 +94,12 @@ struct Chain<'a> {
 impl<'a> Chain<'a> {
     fn new(plan: &'a mut Plan, input: Extent, depth: usize) -> Self {
         let (parameters, statistics) = Default::default();
-        Chain { plan, nodes: Vec::new(), extent: input, depth, input, ops: Vec::new(), parameters, statistics }
+        Chain { plan, units: Vec::new(), extent: input, depth, input, ops: Vec::new(), parameters, statistics }
     }
 
-    fn finish(mut self) -> (Vec<Node>, Extent) {
+    fn finish(mut self) -> (Vec<Unit>, Extent) {
         self.close();
-        (self.nodes, self.extent)
+        (self.units, self.extent)
     }
 
     fn extend(&mut self, layers: &[Layer], place: &Place) -> Result<(), Problem> {
@@ -182,23 +166,11 @@ impl<'a> Chain<'a> {
             Layer::GlobalMaxPool | Layer::GlobalAveragePool => {
                 let op = if *layer == Layer::GlobalMaxPool { Op::MaxPool } else { Op::MeanPool };
                 self.pool(Pool { size: length, stride: length, padding: Padding::default() }, op)?;
-                self.close();
             }
             Layer::Dropout(rate) => self.ops.push(Op::Dropout { rate, extent: self.extent }),
             Layer::Flatten => self.flatten(),
             Layer::Branches(ref branches) => self.branches(branches, &place.inside("branches"))?,
-            Layer::Residual(ref layers) => {
-                let (nodes, output) = self.nested(layers, &place.inside("residual"))?;
-                if output != self.extent {
-                    let message = format!(
-                        "gets {channels} x {length} values, but its layers give {} x {}",
-                        output.channels, output.length
-                    );
-                    return Err(Problem::new(message)
-                        .hint("end them in as many filters or units as they get, with `padding: same`"));
-                }
-                self.nodes.push(Node::Residual(nodes));
-            }
+            Layer::Residual(ref layers) => self.residual(layers, &place.inside("residual"))?,
             Layer::Attention(Attention { heads, size, dropout }) => {
                 self.close();
                 within_limit(Extent { length: length + 1, channels: heads })?;
@@ -263,15 +235,16 @@ impl<'a> Chain<'a> {
 
     fn flatten(&mut self) {
         if self.extent.length > 1 {
+            let block = Arc::new(Flatten(self.extent));
             self.extent = self.extent.flat();
             if self.ops.is_empty() {
-                self.nodes.push(Node::Flatten);
+                self.unit(Unit { block, parameters: Slots::default(), statistics: Slots::default() });
             }
             self.close();
         }
     }
 
-    fn nested(&mut self, layers: &[Layer], place: &Place) -> Result<(Vec<Node>, Extent), Problem> {
+    fn nested(&mut self, layers: &[Layer], place: &Place) -> Result<(Vec<Unit>, Extent), Problem> {
         self.close();
         let mut chain = Chain::new(self.plan, self.extent, self.depth + 1);
         chain.extend(layers, place)?;
@@ -280,9 +253,9 @@ impl<'a> Chain<'a> {
 
     fn branches(&mut self, branches: &[Vec<Layer>], place: &Place) -> Result<(), Problem> {
         let built = branches.iter().enumerate().map(|(index, layers)| self.nested(layers, &place.item(index)));
-        let (nodes, outputs): (Vec<_>, Vec<Extent>) = built.collect::<Result<_, _>>()?;
-        let length = outputs[0].length;
-        if let Some(other) = outputs.iter().find(|output| output.length != length) {
+        let built: Vec<_> = built.collect::<Result<_, _>>()?;
+        let length = built[0].1.length;
+        if let Some((_, other)) = built.iter().find(|(_, output)| output.length != length) {
             return Err(Problem::new(format!(
                 "cannot join {} with {}",
                 count(length, "step"),
@@ -290,10 +263,34 @@ impl<'a> Chain<'a> {
             ))
             .hint("use `padding: same` and the same pooling in every branch, or end each with `flatten`"));
         }
-        self.nodes.push(Node::Branches(nodes));
-        self.extent = Extent { length, channels: outputs.iter().map(|output| output.channels).sum() };
-        self.close();
+        self.fork(built, Join::Channels);
         Ok(())
+    }
+
+    fn residual(&mut self, layers: &[Layer], place: &Place) -> Result<(), Problem> {
+        let input = self.extent;
+        if layers.iter().all(stays_in_a_stack) {
+            self.ops.push(Op::Remember);
+            self.depth += 1;
+            self.extend(layers, place)?;
+            self.depth -= 1;
+            self.ops.push(Op::AddRemembered);
+        } else {
+            let branch = self.nested(layers, place)?;
+            self.fork(vec![branch, (Vec::new(), input)], Join::Sum);
+        }
+        if self.extent == input {
+            return Ok(());
+        }
+        let [given, needed] = [self.extent, input].map(|Extent { length, channels }| format!("{channels} x {length}"));
+        Err(Problem::new(format!("gets {needed} values, but its layers give {given}"))
+            .hint("end them in as many filters or units as they get, with `padding: same`"))
+    }
+
+    fn fork(&mut self, branches: Vec<(Vec<Unit>, Extent)>, join: Join) {
+        let (unit, output) = Fork::unit(branches, join);
+        self.extent = output;
+        self.unit(unit);
     }
 
     /// Ends the open stack, if it holds a layer.
@@ -307,9 +304,16 @@ impl<'a> Chain<'a> {
     }
 
     fn unit(&mut self, unit: Unit) {
-        self.nodes.push(Node::Unit(self.plan.units.len()));
-        self.plan.units.push(unit);
+        self.units.push(unit);
         self.input = self.extent;
+    }
+}
+
+fn stays_in_a_stack(layer: &Layer) -> bool {
+    match layer {
+        Layer::Residual(layers) => layers.iter().all(stays_in_a_stack),
+        Layer::Branches(_) | Layer::Attention(_) | Layer::Flatten => false,
+        _ => true,
     }
 }
 

@@ -37,10 +37,13 @@ impl Spread {
     fn of(row: &[f32], samples: usize) -> Self {
         let mut spread = Spread(Moments { count: samples as f64, mean: Vec::new(), squares: Vec::new() }, Vec::new());
         for channel in row.chunks_exact(samples) {
-            let mean = channel.iter().map(|&x| f64::from(x)).sum::<f64>() / samples as f64;
+            let mean = fold(channel, 0.0, |sum, x| sum + f64::from(x)).iter().sum::<f64>() / samples as f64;
             spread.0.mean.push(mean);
-            spread.0.squares.push(channel.iter().map(|&x| (f64::from(x) - mean).powi(2)).sum());
-            spread.1.push(channel.iter().fold([channel[0]; 2], |[low, high], &x| [low.min(x), high.max(x)]));
+            spread.0.squares.push(fold(channel, 0.0, |sum, x| sum + (f64::from(x) - mean).powi(2)).iter().sum());
+            spread.1.push([
+                fold(channel, channel[0], f32::min).into_iter().fold(channel[0], f32::min),
+                fold(channel, channel[0], f32::max).into_iter().fold(channel[0], f32::max),
+            ]);
         }
         spread
     }
@@ -49,6 +52,14 @@ impl Spread {
         let ends = self.1.iter().zip(other.1).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]);
         Spread(self.0.merge(other.0), ends.collect())
     }
+}
+
+/// Folds every eighth value into a result of its own, so that no step waits for the one before.
+fn fold<T: Copy>(values: &[f32], start: T, step: impl Fn(T, f32) -> T) -> [T; 8] {
+    let (whole, rest) = values.as_chunks::<8>();
+    let mut results = whole.iter().fold([start; 8], |results, x| std::array::from_fn(|i| step(results[i], x[i])));
+    results.iter_mut().zip(rest).for_each(|(result, &x)| *result = step(*result, x));
+    results
 }
 
 impl Scaler {

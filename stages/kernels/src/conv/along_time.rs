@@ -1,50 +1,20 @@
 //! Convolution with consecutive steps in a vector's lanes.
-//!
-//! A strided input is first dealt into one row for each phase of the stride, after which every
-//! tap reads consecutive values.
 
 use super::Conv;
 use crate::buffer::Buffer;
 use crate::dots::add_dots;
+use crate::phases::{deal, gather, staggered, taps};
 use crate::product::{Onto, Rows, RowsMut, Scattered, every, multiply, nested};
 use crate::sheet::{Frame, Layout, Sheet};
-use crate::simd::LANES;
 use crate::transpose;
-
-/// At least `len`, in an odd number of cache lines, so that rows fall into different cache sets.
-fn staggered(len: usize) -> usize {
-    (len.div_ceil(LANES) | 1) * LANES
-}
-
-/// The padded input as `[example, channel, phase, step]`, long enough to read whole vectors.
-fn deal(conv: &Conv, x: &Sheet) -> Sheet {
-    let window = conv.window;
-    let length = staggered(conv.output(1).pitch() + (window.span() - 1) / window.stride);
-    if window.stride == 1 {
-        return x.shifted(window.before as isize, length);
-    }
-    let channels = conv.channels * window.stride;
-    let mut dealt = Sheet::stale(Frame { length, channels, ..x.frame });
-    let padded = x.shifted(window.before as isize, length * window.stride);
-    let rows = padded.values.chunks_exact(length * window.stride);
-    for (from, to) in rows.zip(dealt.values.chunks_exact_mut(length * window.stride)) {
-        transpose(from, window.stride, to, length, [length, window.stride]);
-    }
-    dealt
-}
 
 /// Where each `(tap, channel)` starts in one example of the dealt input.
 fn patch(conv: &Conv, dealt: Frame) -> Vec<u32> {
-    let (window, pitch) = (conv.window, dealt.pitch());
-    let taps: Vec<u32> = (0..window.size)
-        .map(|tap| tap * window.dilation)
-        .map(|lag| (lag % window.stride * pitch + lag / window.stride) as u32)
-        .collect();
-    nested(&taps, &every(conv.channels, window.stride * pitch))
+    nested(&taps(conv.window, dealt), &every(conv.channels, conv.window.stride * dealt.pitch()))
 }
 
 pub(super) fn forward(conv: &Conv, x: Sheet, weights: &[f32], bias: &[f32]) -> (Sheet, Sheet) {
-    let dealt = deal(conv, &x.laid_out(Layout::AlongTime));
+    let dealt = deal(&x.laid_out(Layout::AlongTime), conv.window, 0.0);
     let mut y = Sheet::stale(conv.output(dealt.frame.examples));
     let (patch, pitch) = (patch(conv, dealt.frame), y.frame.pitch());
     let (rows, columns) = (every(conv.filters, 1), every(patch.len(), conv.filters));
@@ -74,7 +44,7 @@ pub(super) fn input_gradient(conv: &Conv, weights: &[f32], dy: &Sheet) -> Sheet 
     let mut dealt = Sheet::stale(Frame { length, channels: channels * stride, ..dy.frame });
     let pitch = dealt.frame.pitch();
     let margin = (window.span() - 1).div_ceil(stride);
-    let dy = dy.shifted(margin as isize, staggered(margin + pitch + window.before / stride + 1));
+    let dy = dy.shifted(margin as isize, staggered(margin + pitch + window.before / stride + 1), 0.0);
     let (weight_rows, out_rows) = (every(channels, filters), every(channels, stride * pitch));
 
     for phase in 0..stride {
@@ -99,10 +69,5 @@ pub(super) fn input_gradient(conv: &Conv, weights: &[f32], dy: &Sheet) -> Sheet 
         dealt.clear_padding();
         return dealt;
     }
-    let mut dx = Sheet::stale(Frame { length: pitch * stride, channels, ..dealt.frame });
-    let rows = dealt.values.chunks_exact(pitch * stride);
-    for (from, to) in rows.zip(dx.values.chunks_exact_mut(pitch * stride)) {
-        transpose(from, pitch, to, stride, [stride, pitch]);
-    }
-    dx.shifted(0, conv.length)
+    gather(dealt, stride).shifted(0, conv.length, 0.0)
 }

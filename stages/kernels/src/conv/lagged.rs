@@ -11,6 +11,8 @@
 //! and from its two ends. That costs `channels / filters` of the direct sum, and `y`, by far the
 //! largest array of such a network, is never stored.
 
+use fearless_simd::prelude::*;
+
 use super::{Conv, Input};
 use crate::buffer::Buffer;
 use crate::dots::add_dots;
@@ -18,7 +20,8 @@ use crate::matrix::Matrix;
 use crate::norm::{Backward, total};
 use crate::pool::{Pool, Winners};
 use crate::product::{Onto, Rows, RowsMut, Scattered, every, multiply, nested};
-use crate::sheet::{Layout, Sheet};
+use crate::sheet::{Layout, Sheet, copy_rows};
+use crate::simd::{LANES, vectorised};
 
 /// What a few examples add to the gradient. Patches are indexed `(channel, tap)` here.
 #[derive(Debug)]
@@ -50,44 +53,102 @@ pub fn share(conv: &Conv, input: Input, origin: &[f32], winners: &Winners, g: &S
     let Conv { channels, filters, .. } = *conv;
     let (taps, patch_len) = (conv.window.size, conv.patch_len());
     let windows = conv.window.count(conv.length);
-    let Input(mut x) = input;
+    let Input(x) = input;
     assert_eq!(x.frame.layout, Layout::AlongTime);
-    let pitch = x.frame.pitch();
-    for (row, origin) in x.values.chunks_exact_mut(pitch).zip(origin.iter().cycle()) {
-        row.iter_mut().for_each(|value| *value -= origin);
+
+    // Each channel around its origin, with room to read whole lines of taps; and its first tap alone, between zeros.
+    let wide = taps.next_multiple_of(LANES);
+    let (terms, margin) = ((windows + wide - LANES).next_multiple_of(LANES), wide - LANES);
+    let pitch = terms + wide;
+    let (mut centred, mut first) = (Buffer::zeros(channels * pitch), Buffer::zeros(channels * pitch));
+    // With a lag of `LANES a + b`, the first tap moves by whole lines and only `b` by single steps.
+    let first_rows = nested(&every(channels, pitch), &Vec::from_iter(every(wide / LANES, LANES).into_iter().rev()));
+    let product_rows = nested(&every(channels, channels * wide), &every(wide / LANES, LANES));
+    let (near, g_pitch) = (every(taps.min(LANES), 1), g.frame.pitch());
+
+    let mut sums = Buffer::zeros(g_pitch * channels * wide);
+    let mut products = Buffer::zeros(channels * channels * wide);
+    let (mut totals, mut ends) = (vec![0.0; channels], Buffer::zeros(x.frame.examples * 2 * patch_len));
+    let examples = x.examples().zip(g.examples()).zip(winners.steps().examples());
+    for (((example, g), steps), ends) in examples.zip(ends.chunks_exact_mut(2 * patch_len)) {
+        for (channel, from) in example.chunks_exact(x.frame.pitch()).enumerate() {
+            let row = &mut centred[channel * pitch..][..pitch];
+            let origin = origin[channel];
+            vectorised!(_ => row.iter_mut().zip(&from[..x.frame.length]).for_each(|(to, from)| *to = from - origin));
+            first[channel * pitch + margin..][..windows].copy_from_slice(&row[..windows]);
+            totals[channel] += total(&row[..windows]);
+            for (end, from) in [0, windows].into_iter().enumerate() {
+                ends[end * patch_len + channel * taps..][..taps - 1].copy_from_slice(&row[from..from + taps - 1]);
+            }
+        }
+        for (channel, row) in centred.chunks_exact(pitch).enumerate() {
+            let products = RowsMut(&mut products[channel * wide..], &product_rows);
+            add_dots(Rows(&first, &first_rows), Rows(row, &near), products, terms);
+            let pooled = Pooled { g, steps, pitch: g_pitch, filters };
+            vectorised!(simd => pooled.add_patches(simd, row, taps, &mut sums[channel * wide..], channels * wide));
+        }
+    }
+    let narrow = |padded: Buffer, rows: usize| {
+        let mut values = Buffer::stale(rows * taps);
+        copy_rows(&padded, wide, &mut values, taps, [rows, taps]);
+        values
+    };
+    Share { winners: narrow(sums, filters * channels), products: narrow(products, channels * channels), totals, ends }
+}
+
+/// One example's pooled gradient and winning steps, both `[window, filter]`.
+struct Pooled<'a> {
+    g: &'a [f32],
+    steps: &'a [f32],
+    pitch: usize,
+    filters: usize,
+}
+
+impl Pooled<'_> {
+    /// `out[filter][tap] += sum over windows of g x[step + tap]`, in whole vectors of taps.
+    #[inline(always)]
+    fn add_patches<S: Simd>(&self, simd: S, x: &[f32], taps: usize, out: &mut [f32], out_pitch: usize) {
+        let lanes = S::f32s::LEN;
+        let blocked = taps - taps % (4 * lanes);
+        for tap in (0..blocked).step_by(4 * lanes) {
+            self.add_block::<S, 2, 4>(simd, &x[tap..], &mut out[tap..], out_pitch);
+        }
+        for tap in (blocked..taps).step_by(lanes) {
+            self.add_block::<S, 8, 1>(simd, &x[tap..], &mut out[tap..], out_pitch);
+        }
     }
 
-    let mut share = Share {
-        winners: Buffer::zeros(filters * patch_len),
-        products: Buffer::zeros(channels * patch_len),
-        totals: vec![0.0; channels],
-        ends: Buffer::zeros(x.frame.examples * 2 * patch_len),
-    };
-    let rows = every(channels, pitch);
-    let (patch, product_rows) = (nested(&rows, &every(taps, 1)), every(channels, patch_len));
-    let pooled_steps = every(g.frame.length, g.frame.pitch());
-    let mut starts = vec![0; g.frame.length];
-    for (example, (x, g)) in x.examples().zip(g.examples()).enumerate() {
-        let products = RowsMut(&mut share.products, &product_rows);
-        add_dots(Rows(x, &rows), Rows(x, &patch), products, windows);
-        let ends = &mut share.ends[example * 2 * patch_len..];
-        for (channel, row) in x.chunks_exact(pitch).enumerate() {
-            share.totals[channel] += total(&row[..windows]);
-            for (end, from) in [0, windows].into_iter().enumerate() {
-                let to = &mut ends[end * patch_len + channel * taps..][..taps - 1];
-                to.copy_from_slice(&row[from..from + taps - 1]);
+    /// `N` vectors of taps, for `M` filters at a time.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant bounds keep the block in registers")]
+    fn add_block<S: Simd, const M: usize, const N: usize>(
+        &self,
+        simd: S,
+        x: &[f32],
+        out: &mut [f32],
+        out_pitch: usize,
+    ) {
+        let lanes = S::f32s::LEN;
+        for filter in (0..self.filters).step_by(M) {
+            let mut sums = [[S::f32s::splat(simd, 0.0); N]; M];
+            for (g, steps) in self.g.chunks_exact(self.pitch).zip(self.steps.chunks_exact(self.pitch)) {
+                let (g, steps) = (&g[filter..filter + M], &steps[filter..filter + M]);
+                for m in 0..M {
+                    let step = steps[m].to_bits() as usize;
+                    let patch = &x[step..step + N * lanes];
+                    for n in 0..N {
+                        sums[m][n] = S::f32s::from_slice(simd, &patch[n * lanes..][..lanes]).mul_add(g[m], sums[m][n]);
+                    }
+                }
             }
-        }
-        for filter in 0..filters {
-            winners.steps(example, filter, &mut starts);
-            let g = Scattered { values: g, rows: &[filter as u32], columns: &pooled_steps };
-            for channel in 0..channels {
-                let out = RowsMut(&mut share.winners, &[(filter * patch_len + channel * taps) as u32]);
-                multiply(g, Rows(&x[channel * pitch..], &starts), out, taps, Onto::Output);
+            for m in 0..M {
+                for n in 0..N {
+                    let out = &mut out[(filter + m) * out_pitch + n * lanes..][..lanes];
+                    (sums[m][n] + S::f32s::from_slice(simd, out)).store_slice(out);
+                }
             }
         }
     }
-    share
 }
 
 /// Writes the gradient of the weights for a whole batch. That of the bias is zero.

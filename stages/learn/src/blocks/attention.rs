@@ -44,13 +44,19 @@ impl ClassToken {
     }
 
     fn mask(&self, pass: &mut Pass, examples: usize) -> Option<Buffer> {
-        pass.dropout(self.dropout, examples * self.shape.heads * (self.shape.length + 1))
+        let count = examples * self.shape.heads * (self.shape.length + 1);
+        pass.dropout(self.dropout, count).map(|mask| mask.factors(0, count))
     }
 }
 
 impl Block for ClassToken {
     fn output(&self, examples: usize) -> [usize; 3] {
         [examples, 1, self.shape.channels]
+    }
+
+    fn work(&self) -> usize {
+        let Attention { length, channels, heads, size } = self.shape;
+        2 * channels * heads * (length + size)
     }
 
     fn plain(&self, x: Tensor<3>, parameters: Tensor<1>, pass: &mut Pass) -> Tensor<3> {
@@ -77,11 +83,10 @@ impl Block for ClassToken {
     fn fused(self: Arc<Self>, x: View, parameters: &[f32], pass: &mut Pass, _: bool) -> (Buffer, Tape) {
         let mask = self.mask(pass, x.examples());
         let (y, saved) = x.read(|x| self.shape.forward(x, &self.parameters(parameters), mask.as_deref()));
-        let tape = move |parameters: &[f32], dy: View| {
-            let mut gradient = self.slots.blank();
-            let parts = slices_mut(&mut gradient, self.ranges.clone()).into();
-            let dx = dy.read(|dy| self.shape.backward(&saved, &self.parameters(parameters), dy, parts));
-            (Some(dx), gradient)
+        let tape = move |parameters: &[f32], dy: View, gradient: &mut [f32]| {
+            self.slots.clear_gaps(gradient);
+            let parts = slices_mut(gradient, self.ranges.clone()).into();
+            Some(dy.read(|dy| self.shape.backward(&saved, &self.parameters(parameters), dy, parts)))
         };
         (y, Box::new(tape))
     }

@@ -9,9 +9,9 @@ use burn::backend::autodiff::ops::{Backward, Ops};
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
 use burn::tensor::Tensor;
-use shmake_kernels::sheet::{Frame, Sheet};
+use shmake_kernels::buffer::Buffer;
 
-use super::{Block, Pass, Tape};
+use super::{Block, Pass, Tape, View};
 use crate::engine::{Engine, lend, primitive, values};
 
 /// Applies a block in the engine's way. Both tensors are on an autodiff device, or neither is.
@@ -57,7 +57,9 @@ impl Backward<Flex, 2> for Fused {
 
     fn backward(self, ops: Ops<(), 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
         let dy = gradients.consume::<Flex>(&ops.node);
-        let (dx, d_parameters) = (self.tape)(values(&self.parameters), View::new(&dy));
+        let parameters = values(&self.parameters);
+        let mut d_parameters = Buffer::stale(parameters.len());
+        let dx = (self.tape)(parameters, View::new(&dy), &mut d_parameters);
         let [x, parameters] = ops.parents;
         if let Some((x, dx)) = x.zip(dx) {
             gradients.register::<Flex>(x.id, lend(dx, &self.input_dims));
@@ -66,39 +68,5 @@ impl Backward<Flex, 2> for Fused {
             let dims = [d_parameters.len()];
             gradients.register::<Flex>(parameters.id, lend(d_parameters, &dims));
         }
-    }
-}
-
-/// A batch of `[example, step, channel]` values whose channels lie side by side. The gradient of one
-/// branch is such a view into that of all.
-pub struct View(FlexTensor);
-
-impl View {
-    fn new(tensor: &FlexTensor) -> Self {
-        let usable = matches!(tensor.layout().strides(), &[example, step, 1] if example >= 0 && step >= 0);
-        View(if usable { tensor.clone() } else { tensor.to_contiguous() })
-    }
-
-    pub fn examples(&self) -> usize {
-        self.0.layout().shape()[0]
-    }
-
-    /// The examples from `first` on that fill `frame`. Flat values are read as the steps they were.
-    pub fn sheet(&self, first: usize, frame: Frame) -> Sheet {
-        let layout = self.0.layout();
-        let example = layout.strides()[0].unsigned_abs();
-        let step = if layout.shape()[1] == 1 { frame.channels } else { layout.strides()[1].unsigned_abs() };
-        Sheet::import(frame, &self.0.storage()[layout.start_offset() + first * example..], [example, step])
-    }
-
-    /// The channels of the first example's middle step.
-    pub fn middle(&self) -> Vec<f32> {
-        let layout = self.0.layout();
-        self.0.storage()[layout.index(&[0, layout.shape()[1] / 2, 0])..][..layout.shape()[2]].to_vec()
-    }
-
-    /// Calls `body` with all values, in order and with no gaps.
-    pub fn read<T>(&self, body: impl FnOnce(&[f32]) -> T) -> T {
-        body(values(&self.0.to_contiguous()))
     }
 }

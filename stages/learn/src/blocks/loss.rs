@@ -20,6 +20,10 @@ impl Block for CrossEntropy {
         [1; 3]
     }
 
+    fn work(&self) -> usize {
+        0
+    }
+
     fn plain(&self, x: Tensor<3>, wanted: Tensor<1>, _: &mut Pass) -> Tensor<3> {
         let dims = x.dims();
         (log_softmax(x, 2) * wanted.reshape(dims)).sum().div_scalar(-(dims[0] as f32)).reshape([1; 3])
@@ -34,11 +38,12 @@ impl Block for CrossEntropy {
             let right: f32 = scores.iter().zip(wanted).map(|(score, wanted)| score * wanted).sum();
             total += softmax(scores) - right;
         }
-        let tape = move |wanted: &[f32], dy: View| {
+        let tape = move |wanted: &[f32], dy: View, gradient: &mut [f32]| {
             let factor = dy.read(|dy| dy[0]) / examples;
             blend(&mut shares, 1.0, -1.0, wanted);
             shares.iter_mut().for_each(|share| *share *= factor);
-            (Some(shares), Buffer::zeros(wanted.len()))
+            gradient.fill(0.0);
+            Some(shares)
         };
         (Buffer::copy_of(&[total / examples]), Box::new(tape))
     }

@@ -1,4 +1,4 @@
-//! A run of convolutions, dense layers, norms, activations, pools and dropout, in any order.
+//! A run of convolutions, dense layers, norms, activations, pools, dropout and residual connections.
 
 mod backward;
 mod forward;
@@ -41,6 +41,9 @@ pub enum Op {
         rate: f64,
         extent: Extent,
     },
+    /// The start and the end of a residual connection. They nest like brackets.
+    Remember,
+    AddRemembered,
 }
 
 #[derive(Clone, Debug)]
@@ -76,21 +79,26 @@ impl Block for Stack {
         self.output.dims(examples)
     }
 
+    fn work(&self) -> usize {
+        self.schedule.work
+    }
+
     fn plain(&self, x: Tensor<3>, parameters: Tensor<1>, pass: &mut Pass) -> Tensor<3> {
         let dims = self.output(x.dims()[0]);
-        let y = self.ops.iter().fold(x.swap_dims(1, 2), |x, op| op.plain(x, &parameters, pass));
+        let mut skipping = Vec::new();
+        let y = self.ops.iter().fold(x.swap_dims(1, 2), |x, op| op.plain(x, &parameters, pass, &mut skipping));
         y.swap_dims(1, 2).reshape(dims)
     }
 
     fn fused(self: Arc<Self>, x: View, parameters: &[f32], pass: &mut Pass, input_gradient: bool) -> (Buffer, Tape) {
         let (y, record) = forward::run(&self, &x, parameters, pass, input_gradient);
-        (y, Box::new(move |parameters, dy| backward::run(&self, record, parameters, &dy, input_gradient)))
+        (y, Box::new(move |parameters, dy, out| backward::run(&self, record, parameters, &dy, input_gradient, out)))
     }
 }
 
 impl Op {
     /// On `[example, channel, step]`, as Burn's convolutions and pools want it.
-    fn plain(&self, x: Tensor<3>, parameters: &Tensor<1>, pass: &mut Pass) -> Tensor<3> {
+    fn plain(&self, x: Tensor<3>, parameters: &Tensor<1>, pass: &mut Pass, skipping: &mut Vec<Tensor<3>>) -> Tensor<3> {
         let [examples, channels, length] = x.dims();
         let per_channel = |range| slice(parameters, range, [1, channels, 1]);
         match self {
@@ -140,9 +148,14 @@ impl Op {
                 module::avg_pool1d(padded, AvgPoolOptions::new([window.size]).with_stride([window.stride])) * shares
             }
             Op::Dropout { rate, extent } => match pass.dropout(*rate, examples * extent.values()) {
-                Some(factors) => upload(&factors, extent.dims(examples), &x.device()).swap_dims(1, 2) * x,
+                Some(mask) => {
+                    let factors = mask.factors(0, examples * extent.values());
+                    upload(&factors, extent.dims(examples), &x.device()).swap_dims(1, 2) * x
+                }
                 None => x,
             },
+            Op::Remember => skipping.push_mut(x).clone(),
+            Op::AddRemembered => x + skipping.pop().expect("a residual connection has begun"),
         }
     }
 }

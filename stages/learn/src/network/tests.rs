@@ -1,6 +1,10 @@
 //! The fused bodies against the plain ones, and the presets against PyTorch.
 
+use std::io::Write;
+use std::process::{Command, Stdio};
+
 use rand::seq::IndexedRandom;
+use shmake_kernels::simd;
 
 use super::*;
 use crate::blocks::Extent;
@@ -8,6 +12,9 @@ use crate::layers::{Layer, Layers};
 use crate::optimizer::{Method, Optimizer};
 
 const CLASSES: usize = 5;
+
+/// Of an array's norm.
+const TOLERANCE: f32 = 1e-3;
 
 /// A network with random values, and a batch for it.
 struct Case {
@@ -63,46 +70,67 @@ impl Case {
         Some(Case { label, plan, values, x, dims, wanted })
     }
 
-    fn batch(&self, engine: &Engine) -> Tensor<3> {
-        engine.tensor(Buffer::copy_of(&self.x), self.dims)
-    }
-
-    fn gradients(&self, network: &mut Network) -> (f32, Vec<Tensor<1>>) {
-        network.gradients(self.batch(network.engine), &self.wanted, &mut Seed::new(0, 0, "masks").generator())
+    fn gradients(&self, x: &[f32], network: &mut Network) -> (f32, Vec<Tensor<1>>) {
+        let x = network.engine.tensor(Buffer::copy_of(x), self.dims);
+        network.gradients(x, &self.wanted, Seed::new(0, 0, "masks").generator())
     }
 
     fn run(&self, engine: &Engine) -> Outcome {
+        self.run_on(self.x.clone(), engine)
+    }
+
+    fn run_on(&self, x: Vec<f32>, engine: &Engine) -> Outcome {
         let mut network = Network::new(&self.plan, engine, &self.values);
-        let outputs = network.infer(self.batch(engine));
-        let (loss, gradients) = self.gradients(&mut network);
+        let outputs = network.infer(engine.tensor(Buffer::copy_of(&x), self.dims));
+        let (loss, gradients) = self.gradients(&x, &mut network);
         let step = Values { parameters: gradients.into_iter().map(download).collect(), statistics: network.statistics };
         Outcome { outputs, loss, step }
     }
 
-    fn assert_agrees(&self, other: &Engine) {
-        let (fused, plain) = (self.run(&Engine::cpu()), self.run(other));
-        self.assert_close("outputs", &fused.outputs, &plain.outputs, 0.0);
-        self.assert_close("loss", &[fused.loss], &[plain.loss], 0.01);
-        self.assert_values_close(&fused.step, &plain.step);
+    /// Fails unless the fused bodies agree with `other`, or `other` disagrees with itself when the input moves
+    /// by a few units of rounding, as it does at a kink or where batch norm gets a constant. True if they agree.
+    fn assert_agrees(&self, other: &Engine) -> bool {
+        let plain = self.run(other);
+        let (gap, place) = self.gap(&self.run(&Engine::cpu()), &plain);
+        let mut generator = Seed::new(0, 0, "nudge").generator();
+        let mut own_gap = || {
+            let x = self.x.iter().map(|x| x * (1.0 + generator.random_range(-1e-6..1e-6))).collect();
+            self.gap(&self.run_on(x, other), &plain).0
+        };
+        let agrees = gap <= TOLERANCE;
+        assert!(agrees || (0..8).any(|_| gap < 2.0 * own_gap()), "{place} is off by {gap} for {}", self.label);
+        agrees
     }
 
-    fn assert_values_close(&self, ours: &Values, theirs: &Values) {
+    /// The largest relative gap between two outcomes, and where it is.
+    fn gap(&self, ours: &Outcome, theirs: &Outcome) -> (f32, &str) {
+        let outputs = (gap(&ours.outputs, &theirs.outputs, 0.0), "the output");
+        let loss = (gap(&[ours.loss], &[theirs.loss], 0.01), "the loss");
+        widest([outputs, loss, self.values_gap(&ours.step, &theirs.step)])
+    }
+
+    fn values_gap(&self, ours: &Values, theirs: &Values) -> (f32, &str) {
         // Some gradients are zero but for rounding, such as that of a bias before batch norm.
         let floor = 0.03 * norm(theirs.parameters.iter().flatten().copied());
-        for (at, unit) in self.plan.units.iter().enumerate() {
-            for slot in &unit.parameters.all {
+        widest(self.plan.units.iter().enumerate().flat_map(|(at, unit)| {
+            let slots = unit.parameters.all.iter().map(move |slot| {
                 let [ours, theirs] = [ours, theirs].map(|values| &values.parameters[at][Slots::lines(slot)]);
-                self.assert_close(&slot.name, ours, theirs, floor);
-            }
-            self.assert_close("statistics", &ours.statistics[at], &theirs.statistics[at], 0.0);
-        }
+                (gap(ours, theirs, floor), slot.name.as_str())
+            });
+            slots.chain([(gap(&ours.statistics[at], &theirs.statistics[at], 0.0), "a statistic")])
+        }))
     }
+}
 
-    fn assert_close(&self, what: &str, ours: &[f32], theirs: &[f32], floor: f32) {
-        assert_eq!(ours.len(), theirs.len());
-        let (gap, size) = (norm(ours.iter().zip(theirs).map(|(a, b)| a - b)), norm(theirs.iter().copied()));
-        assert!(gap <= 1e-3 * (size + floor), "{what} is off by {gap} in {size} for {}", self.label);
-    }
+/// Never NaN: values that are not finite are infinitely far off.
+fn gap(ours: &[f32], theirs: &[f32], floor: f32) -> f32 {
+    assert_eq!(ours.len(), theirs.len());
+    let size = norm(theirs.iter().copied()) + floor + f32::MIN_POSITIVE;
+    (norm(ours.iter().zip(theirs).map(|(a, b)| a - b)) / size).min(f32::INFINITY)
+}
+
+fn widest<'a>(gaps: impl IntoIterator<Item = (f32, &'a str)>) -> (f32, &'a str) {
+    gaps.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
 }
 
 fn norm(values: impl Iterator<Item = f32>) -> f32 {
@@ -137,7 +165,8 @@ fn fuzz(count: usize, template: &str, dims: &str) {
         let dims: [usize; 3] = serde_json::from_str(&draw(dims, &mut generator)).unwrap();
         Case::new(&Layers::read(&draw(&template, &mut generator)).unwrap(), dims, seed)
     });
-    assert_eq!(cases.take(count).inspect(|case| case.assert_agrees(&plain())).count(), count);
+    let agreed = cases.take(count).filter(|case| case.assert_agrees(&plain())).count();
+    assert!(agreed + 1 + count / 50 >= count, "only {agreed} of {count} cases could be judged");
 }
 
 const SIGNALS: &str = "[<1|2|3|5>, <9|25|33|64|97|130|257>, <1|2|3|8|18>]";
@@ -194,6 +223,25 @@ fn branches_and_residuals_match_their_plain_bodies() {
 }
 
 #[test]
+fn residuals_around_any_layers_match_their_plain_bodies() {
+    let same = "conv: {filters: <6|16>, kernel: 3, padding: same}";
+    let inner = format!(
+        "<{same}|batch-norm|layer-norm|ACTIVATION|dropout: 0.2|residual: [batch-norm, relu]|branches: [[sigmoid]]|max-pool: {{size: 3, stride: 1, padding: 1}}>"
+    );
+    fuzz(60, &format!("[<{same}|relu>, residual: [{inner}, {inner}, {inner}], ANY]"), "[<1|3>, <20|70>, <6|16>]");
+}
+
+#[test]
+fn long_kernels_match_their_plain_bodies() {
+    let long = "conv: {filters: <13|16|40>, kernel: <16|31|64|150|300>, dilation: <1|1|1|2>, padding: <0|same>}";
+    fuzz(
+        40,
+        &format!("[<{long}|{long}|CONV>, <sigmoid|batch-norm>, <{long}|max-pool: 8>]"),
+        "[<1|2>, <700|1531>, <1|3>]",
+    );
+}
+
+#[test]
 fn attention_matches_its_plain_body() {
     fuzz(50, "[CONV, attention: {heads: <1|2|5>, size: <3|16|20>, dropout: <0|0.3>}]", "[<1|3|7>, <1|6|25|40>, 3]");
 }
@@ -206,7 +254,7 @@ fn an_offset_in_the_input_costs_a_first_convolution_no_digits() {
     // Batch norm takes a constant out again, so the gradients must stay as they were.
     case.x.iter_mut().for_each(|x| *x += 100.0);
     let shifted = case.run(&Engine::cpu());
-    case.assert_close("gradients", &shifted.step.parameters[0], &centred.step.parameters[0], 0.0);
+    assert!(gap(&shifted.step.parameters[0], &centred.step.parameters[0], 0.0) <= TOLERANCE);
 }
 
 #[test]
@@ -217,13 +265,14 @@ fn optimizers_match_their_plain_bodies_and_leave_biases_out_of_l2() {
         let mut network = Network::new(&case.plan, engine, &case.values);
         let mut optimizer = Optimizer::new(method, l2, &network, &Archive::default());
         for step in 1..=steps {
-            let (_, gradients) = case.gradients(&mut network);
+            let (_, gradients) = case.gradients(&case.x, &mut network);
             optimizer.step(&mut network, gradients, 0.01, step);
         }
         network.values()
     };
     for (method, l2) in [(Method::Adam, 0.0), (Method::Adam, 0.5), (Method::Sgd, 0.0), (Method::Sgd, 0.5)] {
-        case.assert_values_close(&train(&Engine::cpu(), method, l2, 6), &train(&plain(), method, l2, 6));
+        let (gap, place) = case.values_gap(&train(&Engine::cpu(), method, l2, 6), &train(&plain(), method, l2, 6));
+        assert!(gap <= TOLERANCE, "{place} is off by {gap} with {method:?} and an l2 of {l2}");
     }
     let [free, decayed] = [0.0, 0.5].map(|l2| train(&Engine::cpu(), Method::Sgd, l2, 1));
     for slot in &case.plan.units[0].parameters.all {
@@ -242,13 +291,24 @@ const PRESETS: [(&str, [usize; 3]); 5] = [
 
 fn assert_presets_agree(engine: &Engine) {
     for (name, dims) in PRESETS {
-        Case::new(&Layers::read(name).unwrap(), dims, 0).unwrap().assert_agrees(engine);
+        assert!(Case::new(&Layers::read(name).unwrap(), dims, 0).unwrap().assert_agrees(engine), "{name}");
     }
 }
 
 #[test]
 fn presets_match_their_plain_bodies() {
     assert_presets_agree(&plain());
+}
+
+/// The instruction set is chosen once in a process, so each of the others gets a process of its own.
+#[test]
+fn every_instruction_set_agrees() {
+    for cap in ["avx2", "baseline"].into_iter().filter(|&cap| cap != "avx2" || cfg!(target_arch = "x86_64")) {
+        let mut tests = Command::new(std::env::current_exe().unwrap());
+        let output = tests.args(["plain_bod", "no_digits", "same_bits"]).env(simd::CAP_VARIABLE, cap).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success() && report.contains("their_plain_bodies ... ok"), "with {cap}: {report}");
+    }
 }
 
 #[cfg(feature = "tch")]
@@ -273,9 +333,6 @@ fn switch_dropout_off(layers: &mut [Layer]) {
 #[test]
 #[ignore = "needs SHMAKE_PYTHON, with torch and safetensors"]
 fn presets_match_pytorch() {
-    use std::io::Write;
-    use std::process::{Command, Stdio};
-
     for (name, dims) in PRESETS {
         let mut layers = Layers::read(name).unwrap();
         switch_dropout_off(&mut layers.0);
@@ -292,7 +349,7 @@ fn presets_match_pytorch() {
         let mut adam = Optimizer::new(Method::Adam, 0.0, &network, &archive);
         let rate = 1e-5;
         let losses = (1..=4).map(|step| {
-            let (loss, gradients) = case.gradients(&mut network);
+            let (loss, gradients) = case.gradients(&case.x, &mut network);
             adam.step(&mut network, gradients, rate, step);
             loss
         });

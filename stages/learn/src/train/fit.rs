@@ -151,7 +151,7 @@ impl<'a> Fit<'a> {
             let batch = order[step * self.batch..end].iter().map(|&at| (training.rows[at], training.classes[at]));
             let (rows, classes): (Vec<usize>, Vec<usize>) = batch.unzip();
             let x = self.scaler.batch(self.engine, self.data, &rows);
-            let (loss, gradients) = state.network.gradients(x, &classes, &mut seed.with_number(step).generator());
+            let (loss, gradients) = state.network.gradients(x, &classes, seed.with_number(step).generator());
             if !loss.is_finite() {
                 return Err(self.diverged(epoch).into());
             }

@@ -11,16 +11,18 @@ use shmake_kernels::sheet::Sheet;
 use super::forward::{Chunk, Kept, Record};
 use super::schedule::Step;
 use super::{Op, Stack};
-use crate::blocks::{Gradients, View, slices_mut};
+use crate::blocks::{View, slices_mut};
 
 /// A chunk on its way back.
-struct Returning {
+struct Returning<'a> {
     chunk: Chunk,
-    /// Of the parameters; batch norm's slots are left unwritten.
-    gradient: Buffer,
+    /// Of the parameters; only the slots of [`Step::summed`] are written.
+    gradient: &'a mut [f32],
     /// From the last batch norm passed: its sums, and what it normalised.
     sums: Option<GradientSums>,
     normalised: Option<Sheet>,
+    /// Whether the last step passed was batch norm's.
+    after_norm: bool,
 }
 
 /// What all chunks share within a phase.
@@ -31,11 +33,20 @@ struct Shared<'a> {
     last: Option<&'a norm::Backward>,
 }
 
-pub fn run(stack: &Stack, record: Record, parameters: &[f32], dy: &View, input_gradient: bool) -> Gradients {
+pub fn run(
+    stack: &Stack,
+    record: Record,
+    parameters: &[f32],
+    dy: &View,
+    input_gradient: bool,
+    gradient: &mut [f32],
+) -> Option<Buffer> {
     let Record { chunks, norms, lagged } = record;
     let examples = dy.examples();
-    let start = |chunk| Returning { chunk, gradient: stack.slots.blank(), sums: None, normalised: None };
-    let mut chunks: Vec<Returning> = chunks.into_iter().map(start).collect();
+    let mut others: Vec<Buffer> = chunks[1..].iter().map(|_| Buffer::stale(gradient.len())).collect();
+    let gradients = std::iter::once(&mut *gradient).chain(others.iter_mut().map(|other| &mut **other));
+    let start = |(chunk, gradient)| Returning { chunk, gradient, sums: None, normalised: None, after_norm: false };
+    let mut chunks: Vec<Returning> = chunks.into_iter().zip(gradients).map(start).collect();
     let mut dx = input_gradient.then(|| Buffer::stale(examples * stack.input.values()));
     let mut settled = Vec::new();
     let mut shares = Vec::new();
@@ -75,12 +86,12 @@ pub fn run(stack: &Stack, record: Record, parameters: &[f32], dy: &View, input_g
         });
     }
 
-    let gradients = chunks.into_iter().map(|returning| returning.gradient);
-    let add = |mut sum: Buffer, next: Buffer| {
-        blend(&mut sum, 1.0, 1.0, &next);
-        sum
-    };
-    let mut gradient = gradients.reduce(add).expect("a batch is never empty");
+    drop(chunks);
+    stack.slots.clear_gaps(gradient);
+    let steps = stack.schedule.phases[usize::from(lagged.is_some())..].iter().flatten();
+    for slot in steps.flat_map(Step::summed).flatten() {
+        others.iter().for_each(|other| blend(&mut gradient[slot.clone()], 1.0, 1.0, &other[slot.clone()]));
+    }
     for (norm, backward) in &settled {
         gradient[norm.gain.clone()].copy_from_slice(&backward.gain_gradient);
         gradient[norm.bias.clone()].copy_from_slice(&backward.bias_gradient);
@@ -90,7 +101,7 @@ pub fn run(stack: &Stack, record: Record, parameters: &[f32], dy: &View, input_g
         lagged::weight_gradient(conv, &shares, norm, &parameters[weights.clone()], &mut gradient[weights.clone()]);
         gradient[bias.clone()].fill(0.0);
     }
-    (dx, gradient)
+    dx
 }
 
 /// For each step that is a convolution whose input needs a gradient, its reversed weights.
@@ -107,26 +118,37 @@ fn reverse<'a>(phase: &[Step], parameters: &'a [f32], examples: usize, mut neede
     phase.iter().map(reverse).collect()
 }
 
-impl Returning {
+impl Returning<'_> {
     /// The gradient of a step's input; `None` from the convolution before which nothing is learned.
     fn step(&mut self, step: &Step, mut g: Sheet, reversed: Option<&Reversed>, shared: &Shared) -> Option<Sheet> {
+        let after_norm = std::mem::replace(&mut self.after_norm, matches!(step, Step::Measure(..)));
         let norm = || shared.last.expect("the phase after has summed");
         match (step, self.chunk.kept.pop().expect("each step of a training pass keeps an entry")) {
             (Step::Op(Op::Conv { conv, weights, bias }), Kept::Conv(input, layout)) => {
-                let [weights, bias] = slices_mut(&mut self.gradient, [weights.clone(), bias.clone()]);
-                conv.weight_gradient(&input, &g, weights, bias);
+                let [weights, bias] = slices_mut(self.gradient, [weights.clone(), bias.clone()]);
+                conv.weight_gradient(&input, &g, weights);
                 drop(input);
+                // Batch norm takes a bias out again. Adam would blow the rounding in its gradient up into steps.
+                if after_norm {
+                    bias.fill(0.0)
+                } else {
+                    norm::channel_totals(&g, bias)
+                }
                 g = conv.input_gradient(reversed?, &g).laid_out(layout);
             }
             (Step::Op(Op::LayerNorm { gain, bias }), Kept::LayerNorm(saved, layout)) => {
-                let gradients = slices_mut(&mut self.gradient, [gain.clone(), bias.clone()]);
+                let gradients = slices_mut(self.gradient, [gain.clone(), bias.clone()]);
                 norm::layer_norm_backward(&mut g, &saved, &shared.parameters[gain.clone()], gradients);
                 g = g.laid_out(layout);
             }
             (Step::Op(Op::Rectify(slope)), Kept::Signs(signs)) => activation::rectify_backward(&mut g, *slope, &signs),
             (Step::Op(Op::Sigmoid), Kept::Values(y)) => activation::sigmoid_backward(&mut g, &y),
-            (Step::Op(Op::MaxPool(pool)), Kept::Winners(winners)) => g = pool.max_backward(g, &winners),
-            (Step::Op(Op::MeanPool(pool)), _) => g = pool.mean_backward(&g),
+            (Step::Op(Op::MaxPool(pool)), Kept::Winners(winners, layout)) => {
+                g = pool.max_backward(g, &winners).laid_out(layout)
+            }
+            (Step::Op(Op::MeanPool(pool)), Kept::Averaged(layout)) => g = pool.mean_backward(&g).laid_out(layout),
+            (Step::Op(Op::AddRemembered), _) => self.chunk.skipping.push(g.clone()),
+            (Step::Op(Op::Remember), _) => activation::add(&mut g, self.chunk.skipping.pop().expect("it has an end")),
             (Step::Op(Op::Dropout { .. }), Kept::Values(factors)) => activation::scale(&mut g, &factors),
             (Step::Op(Op::Dropout { .. }), Kept::Nothing) => {}
             (Step::Normalise, Kept::Values(x)) => {

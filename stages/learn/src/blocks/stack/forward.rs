@@ -10,7 +10,7 @@ use shmake_kernels::sheet::{Frame, Layout, Sheet};
 
 use super::schedule::Step;
 use super::{BatchNorm, Op, Stack};
-use crate::blocks::{Pass, View};
+use crate::blocks::{Mask, Pass, View};
 
 /// What one step keeps of one chunk for the backward pass. A layout is that of the step's input.
 pub enum Kept {
@@ -18,7 +18,8 @@ pub enum Kept {
     Conv(conv::Input, Layout),
     LayerNorm(Standardised, Layout),
     Signs(Signs),
-    Winners(Winners),
+    Winners(Winners, Layout),
+    Averaged(Layout),
     /// Sigmoid's output, dropout's factors, or what batch norm normalised.
     Values(Sheet),
     /// A pool inside batch norm, with its input unless the backward pass does without.
@@ -34,7 +35,16 @@ pub struct Chunk {
     pub kept: Vec<Kept>,
     /// Its values or their gradient, between phases.
     pub sheet: Option<Sheet>,
+    /// What goes around the residual connections that are under way, innermost last.
+    pub skipping: Vec<Sheet>,
     moments: Option<Moments>,
+}
+
+/// What a step needs that is made once for all chunks.
+enum Prepared<'a> {
+    Nothing,
+    Filters(conv::Filters<'a>),
+    Mask(Box<Mask>),
 }
 
 /// All that the backward pass needs.
@@ -59,26 +69,31 @@ pub fn run(stack: &Stack, x: &View, parameters: &[f32], pass: &mut Pass, input_g
     let size = schedule.chunk(examples);
     let chunk = |first: usize| {
         let frame = Frame { examples: size.min(examples - first), ..schedule.input };
-        Chunk { first, frame, kept: Vec::new(), sheet: None, moments: None }
+        Chunk { first, frame, kept: Vec::new(), sheet: None, skipping: Vec::new(), moments: None }
     };
     let lagged = (schedule.lagged && !input_gradient).then(|| x.middle());
     let mut record = Record { chunks: (0..examples).step_by(size).map(chunk).collect(), norms: Vec::new(), lagged };
     let mut y = Buffer::stale(examples * stack.output.values());
 
     for phase in &schedule.phases {
-        let mask = |step: &Step| match step {
-            Step::Op(Op::Dropout { rate, extent }) => pass.dropout(*rate, examples * extent.values()),
-            _ => None,
+        let prepare = |step: &Step| match step {
+            Step::Op(Op::Conv { conv, weights, bias }) => {
+                Prepared::Filters(conv.filters(&parameters[weights.clone()], &parameters[bias.clone()]))
+            }
+            Step::Op(Op::Dropout { rate, extent }) => {
+                pass.dropout(*rate, examples * extent.values()).map(Box::new).map_or(Prepared::Nothing, Prepared::Mask)
+            }
+            _ => Prepared::Nothing,
         };
-        let masks: Vec<Option<Buffer>> = phase.iter().map(mask).collect();
+        let prepared: Vec<Prepared> = phase.iter().map(prepare).collect();
         let lagged = record.lagged.is_some() && record.norms.is_empty();
         let shared = Shared { parameters, norm: record.norms.last(), trains: pass.trains(), lagged };
         let norm = if let Some(Step::Measure(norm, _)) = phase.last() { Some(norm) } else { None };
         cores::for_each(record.chunks.iter_mut().zip(y.chunks_mut(size * stack.output.values())), |(chunk, y)| {
             let mut sheet = chunk.sheet.take().unwrap_or_else(|| x.sheet(chunk.first, chunk.frame));
-            for (step, mask) in phase.iter().zip(&masks) {
+            for (step, prepared) in phase.iter().zip(&prepared) {
                 let kept;
-                (sheet, kept) = chunk.step(step, sheet, mask.as_deref(), &shared);
+                (sheet, kept) = chunk.step(step, sheet, prepared, &shared);
                 chunk.kept.extend(shared.trains.then_some(kept));
             }
             chunk.frame = sheet.frame();
@@ -106,19 +121,28 @@ fn settle(norm: &BatchNorm, chunks: &mut [Chunk], parameters: &[f32], pass: &mut
 }
 
 impl Chunk {
-    fn step(&mut self, step: &Step, mut x: Sheet, mask: Option<&[f32]>, shared: &Shared) -> (Sheet, Kept) {
+    fn step(&mut self, step: &Step, mut x: Sheet, prepared: &Prepared, shared: &Shared) -> (Sheet, Kept) {
         let part = |range: &std::ops::Range<usize>| &shared.parameters[range.clone()];
         let frame = x.frame();
         let kept = match step {
-            Step::Op(Op::Conv { conv, weights, bias }) => {
-                let (y, input) = conv.forward(x, part(weights), part(bias));
+            Step::Op(Op::Conv { conv, .. }) => {
+                let Prepared::Filters(filters) = prepared else { unreachable!("a convolution is prepared") };
+                let (y, input) = conv.forward(x, filters);
                 return (y, Kept::Conv(input, frame.layout));
             }
             Step::Op(Op::MaxPool(pool)) => {
-                let (y, winners) = pool.max(&x);
-                return (y, Kept::Winners(winners));
+                let (y, winners) = pool.max(x);
+                return (y, Kept::Winners(winners, frame.layout));
             }
-            Step::Op(Op::MeanPool(pool)) => return (pool.mean(&x), Kept::Nothing),
+            Step::Op(Op::MeanPool(pool)) => return (pool.mean(x), Kept::Averaged(frame.layout)),
+            Step::Op(Op::Remember) => {
+                self.skipping.push(x.clone());
+                Kept::Nothing
+            }
+            Step::Op(Op::AddRemembered) => {
+                activation::add(&mut x, self.skipping.pop().expect("a residual connection has begun"));
+                Kept::Nothing
+            }
             Step::Op(Op::LayerNorm { gain, bias }) => {
                 x = x.laid_out(Layout::AlongChannels);
                 Kept::LayerNorm(norm::layer_norm(&mut x, part(gain), part(bias)), frame.layout)
@@ -128,12 +152,13 @@ impl Chunk {
                 activation::sigmoid(&mut x);
                 Kept::Values(x.clone())
             }
-            Step::Op(Op::Dropout { extent, .. }) => mask.map_or(Kept::Nothing, |mask| {
-                let steps = [extent.values(), extent.channels];
-                let factors = Sheet::import(frame, &mask[self.first * extent.values()..], steps);
+            Step::Op(Op::Dropout { extent, .. }) => {
+                let Prepared::Mask(mask) = prepared else { return (x, Kept::Nothing) };
+                let factors = mask.factors(self.first * extent.values(), frame.examples * extent.values());
+                let factors = Sheet::import(frame, &factors, [extent.values(), extent.channels]);
                 activation::scale(&mut x, &factors);
                 Kept::Values(factors)
-            }),
+            }
             Step::Op(Op::BatchNorm(_)) => unreachable!("the schedule has cut batch norm in two"),
             Step::Measure(norm, pool) => {
                 self.moments = shared.trains.then(|| Moments::of(&x));

@@ -3,6 +3,8 @@
 //! A batch is cut into chunks whose activations fit the cache, and each chunk goes through all
 //! steps before the next starts. Only batch norm makes the chunks wait for each other.
 
+use std::ops::Range;
+
 use shmake_kernels::conv::lagged;
 use shmake_kernels::pool::Pool;
 use shmake_kernels::sheet::{Frame, Layout};
@@ -12,6 +14,9 @@ use crate::blocks::Extent;
 
 /// Floats in a chunk's largest activation, unless one example has more.
 const CHUNK: usize = 64 * 1024;
+
+/// Reading and writing a value takes about as long as this many multiplications.
+const PASS: usize = 4;
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -24,6 +29,16 @@ pub enum Step {
     Normalise,
 }
 
+impl Step {
+    /// The parameters whose gradient is a sum over the chunks.
+    pub fn summed(&self) -> Option<[&Range<usize>; 2]> {
+        match self {
+            Step::Op(Op::Conv { weights, bias, .. } | Op::LayerNorm { gain: weights, bias }) => Some([weights, bias]),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Schedule {
     /// All but the last end in [`Step::Measure`]; all but the first begin with [`Step::Normalise`].
@@ -34,6 +49,8 @@ pub struct Schedule {
     chunk: usize,
     /// Whether the first phase is a convolution, batch norm and max-pool that [`lagged`] serves.
     pub lagged: bool,
+    /// See [`crate::blocks::Block::work`].
+    pub work: usize,
 }
 
 impl Schedule {
@@ -45,12 +62,13 @@ impl Schedule {
         };
         let input = Frame { examples: 1, length, channels, layout };
 
-        let (mut frame, mut largest) = (input, input.example_len());
+        let (mut frame, mut largest, mut work) = (input, input.example_len(), 0);
         let (mut phases, mut phase) = (Vec::new(), Vec::new());
         let mut ops = pools_first(ops).into_iter().peekable();
         while let Some(op) = ops.next() {
             frame = output(&op, frame);
             largest = largest.max(frame.example_len());
+            work += frame.example_len() * (PASS + if let Op::Conv { conv, .. } = &op { conv.patch_len() } else { 0 });
             let Op::BatchNorm(norm) = op else {
                 phase.push(Step::Op(op));
                 continue;
@@ -68,7 +86,7 @@ impl Schedule {
         );
         // Each chunk reads all parameters and writes a gradient for them, so it should not be smaller than they.
         let chunk = (CHUNK.max(parameters) / largest).max(1);
-        Schedule { phases, input, chunk, lagged }
+        Schedule { phases, input, chunk, lagged, work }
     }
 
     /// Examples in each chunk of a batch, but for its last, which may have fewer.
@@ -94,6 +112,8 @@ fn output(op: &Op, input: Frame) -> Frame {
         Op::Conv { conv, .. } => conv.output(input.examples),
         Op::MaxPool(pool) | Op::MeanPool(pool) => pool.output(input),
         Op::LayerNorm { .. } => Frame { layout: Layout::AlongChannels, ..input },
-        Op::BatchNorm(_) | Op::Rectify(_) | Op::Sigmoid | Op::Dropout { .. } => input,
+        Op::BatchNorm(_) | Op::Rectify(_) | Op::Sigmoid | Op::Dropout { .. } | Op::Remember | Op::AddRemembered => {
+            input
+        }
     }
 }
