@@ -5,12 +5,27 @@
 //! many cores there are; results therefore cannot depend on it. Loop bodies must not block.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use crate::Result;
 
 /// Negative while a newly started task waits for a borrowed core to come back.
 static SPARE: AtomicIsize = AtomicIsize::new(0);
+
+/// How many times a core has been borrowed.
+static LOANS: AtomicUsize = AtomicUsize::new(0);
+
+/// How long a thread waits before it sleeps. Loops often follow each other within microseconds, and a
+/// thread that is woken may be queued behind its waker for a whole time slice.
+const AWAKE: Duration = Duration::from_millis(1);
+
+fn stay_awake(waiting: impl Fn() -> bool) {
+    let start = Instant::now();
+    while waiting() && start.elapsed() < AWAKE {
+        std::thread::yield_now();
+    }
+}
 
 /// Makes `cores` more cores available to loops.
 pub fn give(cores: usize) {
@@ -55,19 +70,26 @@ where
         let item = lock().next();
         item.map(&body).is_some()
     };
+    let helping = AtomicUsize::new(0);
     rayon::in_place_scope(|scope| {
         loop {
             let others = lock().size_hint().1.map_or(usize::MAX, |left| left.saturating_sub(1));
             for claim in std::iter::from_fn(Claim::borrow).take(others) {
+                helping.fetch_add(1, Relaxed);
                 scope.spawn(|_| {
-                    let _claim = claim;
                     while SPARE.load(Relaxed) >= 0 && step() {}
+                    let loans = LOANS.load(Relaxed);
+                    drop(claim);
+                    rayon::spawn(move || stay_awake(|| SPARE.load(Relaxed) > 0 && LOANS.load(Relaxed) == loans));
+                    helping.fetch_sub(1, Relaxed);
                 });
+                LOANS.fetch_add(1, Relaxed);
             }
             if !step() {
                 break;
             }
         }
+        stay_awake(|| helping.load(Relaxed) > 0);
     });
 }
 
