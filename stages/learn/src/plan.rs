@@ -174,7 +174,8 @@ impl<'a> Chain<'a> {
             Layer::Attention(Attention { heads, size, dropout }) => {
                 self.close();
                 within_limit(Extent { length: length + 1, channels: heads })?;
-                within_limit(Extent { length: heads, channels: size })?;
+                within_limit(Extent { length: heads, channels: size.max(channels) })?;
+                self.plan.activations += (length + 1) * (channels + 2 * heads) + heads * (channels + size);
                 let block =
                     ClassToken::new(&place.name, attention::Attention { length, channels, heads, size }, dropout);
                 self.plan.parameters += block.slots.all.iter().map(|slot| slot.range.len()).sum::<usize>();

@@ -27,6 +27,9 @@ use rows::Rows;
 /// Most activations in one training step: 4 GiB of them.
 const MAX_STEP_VALUES: usize = 1 << 30;
 
+/// Most parameters in all repeats of one fold: 1 GiB of them.
+const MAX_MODEL_VALUES: usize = 1 << 28;
+
 /// The most epochs, and the most repeats.
 const MAX_COUNT: usize = 10_000_000;
 
@@ -151,9 +154,11 @@ impl Stage for Train {
             let input = Extent { length, channels };
             // The classes are not known yet, so the output layer is left out.
             let rows = if let CountOr::Count(rows) = self.batch { rows } else { 2 };
-            match Plan::new(&self.model.0, input, None).and_then(|plan| Ok((fits(&plan, input, rows.min(2))?, plan))) {
+            match Plan::new(&self.model.0, input, None)
+                .and_then(|plan| Ok((self.fits(&plan, input, rows.min(2))?, plan)))
+            {
                 Ok((_, plan)) => {
-                    self.footprint = fits(&plan, input, rows).ok().filter(|_| self.batch == CountOr::Count(rows));
+                    self.footprint = self.fits(&plan, input, rows).ok().filter(|_| self.batch == CountOr::Count(rows));
                     check.notes.extend(plan.summary);
                     check.notes.push(format!("{} before the output layer", count(plan.parameters, "parameter")));
                 }
@@ -184,25 +189,6 @@ impl Stage for Train {
     }
 }
 
-/// Checks that `plan` can train on batches of `rows`, and gives about how many bytes that takes.
-fn fits(plan: &Plan, input: Extent, rows: usize) -> std::result::Result<usize, Problem> {
-    if plan.needs_two_rows && rows == 1 {
-        return Err(Problem::new("`batch-norm` on flat values needs at least 2 rows in a batch")
-            .hint("raise `batch`, or use `layer-norm`")
-            .field("batch"));
-    }
-    let per_row = plan.activations + input.values();
-    if rows.saturating_mul(per_row) > MAX_STEP_VALUES {
-        return Err(Problem::new(format!(
-            "a batch of {rows} rows holds {per_row} values a row; the limit is {MAX_STEP_VALUES} in all"
-        ))
-        .hint(format!("set `batch` to at most {}, or use a smaller network", MAX_STEP_VALUES / per_row))
-        .field("batch"));
-    }
-    // Beside the parameters: their gradient, two moments, the best epoch's, the model's and a checkpoint.
-    Ok(size_of::<f32>() * (rows * per_row + 12 * plan.parameters))
-}
-
 impl PerFold for Train {
     fn run(&self, input: &Data, fold: &Fold, cx: &dyn Context) -> Result<Output> {
         let output = self.train(&Engine::on(self.device)?, input.packed(cx)?, fold, cx);
@@ -212,6 +198,34 @@ impl PerFold for Train {
 }
 
 impl Train {
+    /// Checks that `plan` can train on batches of `rows`, and gives about how many bytes that takes.
+    fn fits(&self, plan: &Plan, input: Extent, rows: usize) -> std::result::Result<usize, Problem> {
+        if plan.needs_two_rows && rows == 1 {
+            return Err(Problem::new("`batch-norm` on flat values needs at least 2 rows in a batch")
+                .hint("raise `batch`, or use `layer-norm`")
+                .field("batch"));
+        }
+        let per_row = plan.activations + input.values();
+        if rows.saturating_mul(per_row) > MAX_STEP_VALUES {
+            return Err(Problem::new(format!(
+                "a batch of {rows} rows holds {per_row} values a row; the limit is {MAX_STEP_VALUES} in all"
+            ))
+            .hint(format!("set `batch` to at most {}, or use a smaller network", MAX_STEP_VALUES / per_row))
+            .field("batch"));
+        }
+        let kept = self.repeats.saturating_mul(plan.parameters);
+        if kept > MAX_MODEL_VALUES {
+            return Err(Problem::new(format!(
+                "the repeats hold {kept} parameters together; the limit is {MAX_MODEL_VALUES}"
+            ))
+            .hint(format!("set `repeats` to at most {}, or use a smaller network", MAX_MODEL_VALUES / plan.parameters))
+            .field("repeats"));
+        }
+        // Beside the parameters: their gradient, two moments, the best epoch's and a checkpoint of them. Finished
+        // networks are also held in the model and in its file.
+        Ok(size_of::<f32>() * (rows * per_row + 10 * plan.parameters + 3 * kept))
+    }
+
     fn train(&self, engine: &Engine, data: &Packed, fold: &Fold, cx: &dyn Context) -> Result<Output> {
         let rows = Rows::choose(self, data, fold, cx)?;
         let watchers = [("patience", self.patience.is_some()), ("plateau", self.plateau.is_some())];
@@ -226,7 +240,7 @@ impl Train {
         let plan = Plan::new(&self.model.0, extent(data), Some(rows.classes.len()))?;
         let all = rows.training.rows.len();
         let batch = if let CountOr::Count(batch) = self.batch { batch.min(all) } else { all };
-        fits(&plan, extent(data), batch)?;
+        self.fits(&plan, extent(data), batch)?;
         require_finite(data, rows.training.rows.iter().copied().chain(rows.predicted()), cx)?;
 
         let scaler = Scaler::fit(self.scale, data, &rows.training.rows, cx)?;

@@ -273,6 +273,7 @@ fn mistakes_are_found_before_anything_runs() {
         ("model: [residual: [conv: {filters: 2, kernel: 26}]]", "spans 26 steps", Some("model.0.residual.0")),
         ("model: [residual: [max-pool: 2]]", "its layers give 18 x 12", Some("model.0")),
         ("model: [branches: [[], [max-pool: 2]]]", "cannot join 25 steps with 12", Some("model.0")),
+        ("model: cnn, repeats: 1000", "set `repeats` to at most", Some("repeats")),
         ("model: [flatten, dense: 200000]", "the limit is 50000000", Some("model.1")),
     ];
     cases.extend((!cfg!(feature = "tch")).then_some(("model: [], device: torch", "--features tch", Some("device"))));
