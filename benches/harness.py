@@ -11,6 +11,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 
+Env = Mapping[str, str] | None
+"""Variables to add to the environment."""
+
 # A child's peak memory starts at its parent's, so each command is started by a bare interpreter.
 LAUNCHER = """
 import os, sys, time
@@ -68,11 +71,7 @@ class Bench:
         return self.only in work
 
     def run(
-        self,
-        command: Sequence[str | Path],
-        cores: int = 1,
-        env: Mapping[str, str] | None = None,
-        timeout: float | None = None,
+        self, command: Sequence[str | Path], cores: int = 1, env: Env = None, timeout: float | None = None
     ) -> Finished:
         """Runs a command pinned to `cores` cores. Raises `subprocess.TimeoutExpired` after `timeout` seconds."""
         with subprocess.Popen(
@@ -95,12 +94,25 @@ class Bench:
         seconds, peak_bytes = usage.split()
         return Finished(Timing(float(seconds), int(peak_bytes)), output)
 
-    def shmake(self, *args: str | Path, cores: int = 1, env: Mapping[str, str] | None = None) -> Finished:
+    def shmake(self, *args: str | Path, cores: int = 1, env: Env = None) -> Finished:
         """Runs shmake with a cache inside `folder`."""
         return self.run([self.binary, *args], cores, {"SHMAKE_CACHE": str(self.folder / "cache"), **(env or {})})
 
-    def peer(self, module: str, *args: str, cores: int = 1, timeout: float | None = None) -> Timing:
-        """Runs a module of peers/, whose last line of output is `{"seconds": ...}`: the time that counts."""
+    def python(
+        self, module: str, *args: str, cores: int = 1, env: Env = None, timeout: float | None = None
+    ) -> Finished:
+        """Runs a module of peers/."""
         command = [sys.executable, "-m", f"peers.{module}", *args]
-        finished = self.run(command, cores, {"PYTHONPATH": str(HERE)}, timeout)
+        return self.run(command, cores, {"PYTHONPATH": str(HERE), **(env or {})}, timeout)
+
+    def peer(self, module: str, *args: str, cores: int = 1, env: Env = None, timeout: float | None = None) -> Timing:
+        """Runs a module of peers/ whose last line of output is `{"seconds": ...}`: the time that counts."""
+        finished = self.python(module, *args, cores=cores, env=env, timeout=timeout)
         return Timing(json.loads(finished.output.splitlines()[-1])["seconds"], finished.timing.peak_bytes)
+
+
+def duration(seconds: float) -> str:
+    """With three digits."""
+    unit, size = ("s", 1.0) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    value = seconds / size
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"

@@ -10,15 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, Bench, Comparison, Timing
+from harness import HERE, Bench, Comparison, Timing, duration
 
 GROUPS = sorted(path.stem for path in (HERE / "rows").glob("[a-z]*.py"))
-
-
-def duration(seconds: float) -> str:
-    unit, size = next(pair for pair in [("s", 1.0), ("ms", 1e-3), ("µs", 0.0)] if seconds >= pair[1])
-    value = seconds / (size or 1e-6)
-    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
 
 
 def describe(timing: Timing) -> str:

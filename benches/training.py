@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import Bench, Comparison, Timing
+from harness import HERE, Bench, Comparison, Env, Timing, duration
 from workloads import ALL
 
 TRIES = 3
 PEER_TIMEOUT = 100
+TORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 
 def write_study(bench: Bench, name: str) -> Path:
@@ -57,13 +58,33 @@ class Trainer:
         return Timing((long.seconds - short.seconds) / (self.more_epochs * self.steps), long.peak_bytes)
 
 
+def peak(bench: Bench, *flags: str) -> float:
+    """Multiply-adds a second of one core, with the instructions that the compiler's `flags` allow."""
+    bench.run(["cc", "-O2", "-ffp-contract=fast", *flags, HERE / "peak.c", "-o", "peak"])
+    return float(bench.run([bench.folder / "peak"]).output)
+
+
 def compare(bench: Bench, name: str, peers: Sequence[str], target: float) -> Comparison:
-    trainer = Trainer(bench, name)
-    ours, avx2 = trainer.step(), trainer.step(simd="avx2")
-    notes, timings = [f"AVX2: {1e3 * avx2.seconds:.3g} ms"], {}
-    for peer in peers if bench.with_peers else []:
+    trainer, operations = Trainer(bench, name), int(bench.python("operations", name).output)
+    notes: list[str] = []
+
+    def share(ours: Timing, *flags: str) -> str:
+        rate = peak(bench, *flags)
+        return f"{100 * operations / ours.seconds / rate:.0f} % of {rate / 1e9:.0f} G/s"
+
+    def time_peer(peer: str, env: Env = None) -> dict[str, Timing]:
         try:
-            timings[peer] = bench.peer("train_step", peer, name, str(bench.seconds), timeout=PEER_TIMEOUT)
+            args = [peer, name, str(bench.seconds)]
+            return {peer: bench.peer("train_step", *args, env=env, timeout=PEER_TIMEOUT)} if bench.with_peers else {}
         except subprocess.TimeoutExpired:
             notes.append(f"{peer}: no answer in {PEER_TIMEOUT} s")
+            return {}
+
+    ours = trainer.step()
+    notes.append(share(ours, "-march=native"))
+    if "avx512f" in Path("/proc/cpuinfo").read_text():
+        capped = trainer.step(simd="avx2")
+        beside = "".join(f" against {duration(it.seconds)} for torch" for it in time_peer("torch", TORCH_AVX2).values())
+        notes.append(f"on AVX2 {duration(capped.seconds)} ({share(capped, '-mavx2', '-mfma')}){beside}")
+    timings = {peer: timing for each in peers for peer, timing in time_peer(each).items()}
     return Comparison(name, ours, timings, target, notes)
