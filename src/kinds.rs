@@ -12,6 +12,8 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         shmake_learn::kinds(),
         shmake_evaluate::kinds(),
         shmake_embed::kinds(),
+        #[cfg(test)]
+        crate::run::tests::kinds(),
     ]
     .concat()
 });

@@ -10,8 +10,9 @@ pub fn printable(text: &str) -> String {
 
 /// Formats a column's floats alike, with the decimals that it needs, up to four.
 fn column(cells: &[&Value]) -> Vec<String> {
-    let is_plain = |x: f64| x == 0.0 || (1e-3..1e9).contains(&x.abs());
     let floats = cells.iter().filter_map(|cell| if let Value::Float(x) = cell { Some(*x) } else { None });
+    let least = if floats.clone().any(|x| x.abs() >= 0.01) { 1e-4 } else { 1e-3 };
+    let is_plain = |x: f64| x == 0.0 || (least..1e9).contains(&x.abs());
     let needed = floats
         .filter(|&x| is_plain(x))
         .map(|x| x.to_string().split_once('.').map_or(0, |(_, decimals)| decimals.len()));

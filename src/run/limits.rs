@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use shmake_core::cores;
 
+/// The stack of every thread that runs a stage.
+pub const STACK: usize = 16 << 20;
 /// Tasks that together stay below this are admitted without asking the system what it has.
 const ALWAYS_FREE: u64 = 256 << 20;
 
@@ -32,10 +34,7 @@ impl Limits {
         cores::give(self.cores);
         if self.cores > 1 {
             // The thread that starts a loop works too, so the pool needs one thread less.
-            let _ = rayon::ThreadPoolBuilder::new()
-                .num_threads(self.cores - 1)
-                .stack_size(super::schedule::STACK)
-                .build_global();
+            let _ = rayon::ThreadPoolBuilder::new().num_threads(self.cores - 1).stack_size(STACK).build_global();
         }
     }
 

@@ -4,6 +4,7 @@ mod context;
 mod explain;
 mod history;
 mod limits;
+mod pass;
 mod progress;
 mod recipe;
 mod report;

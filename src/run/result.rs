@@ -1,7 +1,7 @@
 //! A stage's output as a cache record, and the way back.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use serde::{Deserialize, Serialize};
 use shmake_cache::{Blob, Cache, Digest};
@@ -144,18 +144,24 @@ impl Finished {
 impl Engine {
     /// A finished cell's result, to be read from the cache on demand.
     pub fn data(&self, finished: &Arc<Finished>) -> Data {
-        Data::new(Reader { cache: self.cache.clone(), finished: finished.clone() })
+        Data::new(Reader { cache: self.cache.clone(), finished: finished.clone(), searched: Once::new() })
     }
 }
 
-pub struct Reader {
-    pub cache: Arc<Cache>,
-    pub finished: Arc<Finished>,
+struct Reader {
+    cache: Arc<Cache>,
+    finished: Arc<Finished>,
+    searched: Once,
 }
 
 impl Reader {
     fn blob(&self, record: &Record, at: usize) -> Result<Bytes> {
-        record.blobs.get(at).and_then(|blob| self.cache.get(blob)).ok_or(Error::Damaged)
+        record.blobs.get(at).and_then(|blob| self.cache.get(blob)).ok_or_else(|| {
+            // Damage seldom comes alone. Finding all of it now lets one pass heal the whole result.
+            let all = self.finished.records.iter().flat_map(|record| &record.blobs);
+            self.searched.call_once(|| all.for_each(|blob| drop(self.cache.get(blob))));
+            Error::Damaged
+        })
     }
 
     fn extra(&self, record: &Record, name: &str) -> Result<Bytes> {

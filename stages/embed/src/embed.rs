@@ -58,7 +58,7 @@ impl Stage for Embed {
         check.filter("where", &self.filter);
         check.require((4..=MAX_ROWS).contains(&self.rows), "rows", &format!("be from 4 to {MAX_ROWS}"));
         check.require((2.0..=500.0).contains(&self.perplexity), "perplexity", "be from 2 to 500");
-        check.require((100..=100_000).contains(&self.steps), "steps", "be from 100 to 100000");
+        check.require((1..=100_000).contains(&self.steps), "steps", "be from 1 to 100000");
         Outline { columns: check.input.columns.clone(), ..Outline::default() }.with_columns(&COORDINATES)
     }
 

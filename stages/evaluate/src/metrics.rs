@@ -112,10 +112,12 @@ impl Tally {
                     add(first + sum, amount);
                 }
                 if is_trained {
+                    // An ordinal ensemble can name a class that was not trained on, which has no rates here.
+                    let is_known = f64::from(source.probability(row, predicted).is_some());
                     let [actual, predicted] =
                         [actual, predicted].map(|class| CLASSES + 3 * classes.insert_full(class).0);
                     add(actual, 1.0);
-                    add(predicted + 1, 1.0);
+                    add(predicted + 1, is_known);
                     add(actual + 2, right);
                 }
             }

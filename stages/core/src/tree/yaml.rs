@@ -162,10 +162,17 @@ impl Builder {
     }
 
     fn syntax(&self, error: &ScanError, text: &str) -> Problem {
-        let (line, column) = (error.marker().line(), error.marker().col());
+        let (mut line, mut column) = (error.marker().line(), error.marker().col());
+        // A tab that follows a plain value is reported at that value.
+        let is_tabbed = |text: &str| text.trim_start_matches(' ').starts_with('\t');
+        if error.info().contains("tab")
+            && let Some(ahead) = text.lines().skip(line.saturating_sub(1)).position(is_tabbed)
+        {
+            (line, column) = (line + ahead, 0);
+        }
         let source = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
         let in_flow = source.char_indices().any(|(at, c)| c == '{' && at > 0 && !source[..at].ends_with([' ', '[']));
-        let hint = if source.trim_start_matches(' ').starts_with('\t') {
+        let hint = if is_tabbed(source) {
             "indent with spaces, not tabs"
         } else if in_flow {
             QUOTE_HINT

@@ -191,8 +191,11 @@ pub fn detect(load: &Load, name: &str, text: &str) -> Result<Dialect, Problem> {
     let marks =
         [Decimal::Point, Decimal::Comma].into_iter().filter(|&mark| load.decimal.is_none_or(|given| given == mark));
     let mut readings: Vec<Reading> = Vec::new();
+    // A tie goes to the earlier reading, and a comma that marks decimals is the least likely separator.
+    let separators =
+        |mark| SEPARATORS.into_iter().cycle().skip(usize::from(mark == Decimal::Comma)).take(SEPARATORS.len());
     for (separator, decimal) in
-        marks.flat_map(|mark| SEPARATORS.into_iter().filter(is_present).map(move |separator| (separator, mark)))
+        marks.flat_map(|mark| separators(mark).filter(is_present).map(move |separator| (separator, mark)))
     {
         readings.extend(Reading::new(text, separator, decimal));
         // Decimal points between separators can be read in no other way.

@@ -1,0 +1,53 @@
+//! The manual and the studies that ship agree with the binary.
+
+use serde_json::json;
+
+use crate::project::{Project, STUDY, repository, score};
+
+fn read(name: &str) -> String {
+    std::fs::read_to_string(repository().join(name)).unwrap()
+}
+
+#[test]
+fn the_stage_reference_is_current() {
+    let printed = Project::new("").shmake(&["kinds", "--all"]).exits(0).stdout;
+    assert!(read("docs/stages.md") == printed, "run `shmake kinds --all > docs/stages.md`");
+}
+
+#[test]
+fn every_whole_study_in_the_manual_or_shipped_is_valid() {
+    let mut studies: Vec<String> = Vec::new();
+    for page in ["README.md", "docs/guide.md"] {
+        let text = read(page);
+        let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+        studies.extend(blocks.filter(|block| block.contains("stages:")).map(String::from));
+    }
+    assert!(studies.len() >= 2);
+    let shipped = std::fs::read_dir(repository().join("pipelines")).unwrap().map(|entry| entry.unwrap().path());
+    studies.extend(shipped.filter(|path| path.is_file()).map(|path| std::fs::read_to_string(path).unwrap()));
+    studies.iter().for_each(|study| drop(Project::new(study).shmake(&["check", STUDY]).exits(0)));
+}
+
+#[test]
+fn the_quickstart_tells_levels_of_scour_apart_and_nothing_where_there_is_none() {
+    let project = Project::shipped("quickstart.yaml");
+    let accuracy = || {
+        project.run(&[]);
+        score(&project.show(&["scores"]), "accuracy", &[("source", json!("fused")), ("noise", json!(0.0))])
+    };
+    // Chance is 0.25, with a standard deviation of 0.0625 over 48 records.
+    assert!(accuracy() > 0.44);
+    for weight in ["800", "1600", "2400"] {
+        project.edit(STUDY, &format!(", damage: {{scour: {{weight: {weight}}}}}"), "");
+    }
+    assert!(accuracy() < 0.44);
+}
+
+#[test]
+fn the_caisson_study_runs_in_miniature() {
+    let project = Project::shipped("caisson.yaml");
+    let small = ["--set", "impacts=4", "--set", "copies=1", "--set", "epochs=1"];
+    project.run(&small);
+    let curves = project.show(&[&["curves[without=case-1]"], &small[..]].concat());
+    assert_eq!(curves.iter().filter(|row| row["role"] == "test" && row["sigma"].is_number()).count(), 8);
+}

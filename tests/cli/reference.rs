@@ -1,0 +1,46 @@
+//! Checks against other people's code and data.
+
+use serde_json::json;
+
+use crate::project::{Ended, Project, STUDY, repository, score};
+
+fn setting(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("this test needs {name}; see .ci/run"))
+}
+
+fn python(script: &str) {
+    let mut command = Project::new("").program(&setting("SHMAKE_PYTHON"));
+    command.current_dir(repository()).arg(format!("tests/reference/{script}")).arg(env!("CARGO_BIN_EXE_shmake"));
+    Ended::from(command.output().unwrap()).exits(0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn signal_stages_match_scipy() {
+    python("signals.py");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn scores_and_tests_match_scikit_learn_and_scipy() {
+    python("scores.py");
+}
+
+#[test]
+#[ignore = "needs measured data"]
+fn the_frame_study_runs_on_measured_records() {
+    let project = Project::shipped("frame.yaml");
+    let data = format!("data={}/data/frame3-adxl345", setting("SHMAKE_SHARED"));
+    let with = |more: &[&'static str]| [&["--set", &*data], more].concat();
+    let unfiltered = [&["run", STUDY], &with(&["--set", "records.exclude=[]"])[..]].concat();
+    project.shmake(&unfiltered).exits(1).says(&["2 records failed", "_164225.csv:", "_165851.csv:"]);
+
+    project.run(&with(&[]));
+    let scores = project.show(&with(&["scores"]));
+    let accuracy = score(&scores, "accuracy", &[("source", json!("fused")), ("noise", json!(0.0))]);
+    assert!(accuracy > 0.95, "PyTorch gets 0.99 to 1, and this {accuracy}");
+    assert!(project.run(&with(&[])).ran_nothing());
+    let longer = with(&["--set", "cnn.epochs=21"]);
+    assert!(project.status(&longer).contains("cnn[view=svd]: epochs 20 -> 21"));
+    assert_eq!(project.run(&longer).ran(), ["cnn[view=history]", "cnn[view=svd]", "fused", "scores"]);
+}
