@@ -1,0 +1,90 @@
+# Corrosion pits in a jacket. After "Multi-Scale CNN for Health Monitoring of Jacket-Type Offshore
+# Platforms with Multi-Head Attention Mechanism". Results and departures: docs/studies/jackets.md.
+#
+#   shmake run pipelines/jacket-pitting.yaml --set epochs=2 --set seas=4        a first look
+seed: 1
+params:
+  crack: 0.005              # the radius of each semicircular crack, in metres
+  pit: 0.015                # the depth of each pit, which is 65 mm wide
+  duration: 4500
+  seas: 24                  # independent sea states of each case
+  epochs: 500
+  waves:
+    - waves: {height: 8, period: 7.4, gamma: 3.3}
+    - waves: {height: 12.8, period: 13, gamma: 3.3, direction: 90}
+  sensors: [C0z, A0z, A1z, C1z]      # hot spots 4 to 7
+  noise: 1e-5
+  scatter: {load: 0.1, direction: 5, temperature: 2, damping: 0.05}
+
+stages:
+  # Damage lies at the most stressed welded joints. Hot spots 1 to 3 are the piles' points of fixity in the soil.
+  jacket:
+    kind: structure
+    # The control has the same classes, records and seas, and no damage in any class.
+    matrix: {damage: {real: {pit: "${pit}", crack: "${crack}"}, none: {pit: 0, crack: 0}}}
+    jacket: {piles: 3}
+    design_load: ${waves}
+    cases:
+      P0: {}
+      P1: {damage: [&p1 {pit: {at: {hot_spot: 4}, diameter: 0.065, depth: "${damage.pit}"}}]}
+      P2: {damage: [*p1, &p2 {pit: {at: {hot_spot: 5}, diameter: 0.065, depth: "${damage.pit}"}}]}
+      P3: {damage: [*p1, *p2, &p3 {pit: {at: {hot_spot: 6}, diameter: 0.065, depth: "${damage.pit}"}}]}
+      P4: {damage: [*p1, &c1 {crack: {at: {hot_spot: 4}, depth: "${damage.crack}"}}]}
+      P5: {damage: [*p1, *p2, *c1, &c2 {crack: {at: {hot_spot: 5}, depth: "${damage.crack}"}}]}
+      P6: {damage: [*p1, *p2, *p3, *c1, *c2, &c3 {crack: {at: {hot_spot: 6}, depth: "${damage.crack}"}}]}
+
+  # The paper's protocol: one record of each case, at 1 Hz, whose windows are split at random.
+  records:
+    kind: simulate-load
+    input: jacket
+    load: ${waves}
+    sensors: ${sensors}
+    rate: 1
+    duration: ${duration}
+    noise: ${noise}
+    scatter: ${scatter}
+  windows:  {kind: window, input: records, length: 25}
+  shuffled: {kind: split, input: windows, by: window, stratify: case, test: 0.25, validation: 0.15}
+  noisy:    {kind: augment-noise, input: windows, type: multiplicative, levels: [0.1, 0.2, 0.3]}
+  paper:
+    kind: train
+    matrix: {network: [cnn, mscnn, mscnn-mha]}
+    input: noisy
+    split: shuffled
+    target: case
+    fit_on: {noise: 0}
+    model: ${network}
+    scale: minmax
+    learning_rate: 0.0001
+    batch: 16
+    epochs: ${epochs}
+    patience: 100
+    plateau: 20
+  paper-scores: {kind: evaluate, input: paper, by: [noise]}
+
+  # Independent sea states, at a rate that resolves the first modes, split by record.
+  states:
+    kind: simulate-load
+    input: jacket
+    load: ${waves}
+    sensors: ${sensors}
+    rate: 8
+    duration: 80
+    repeats: ${seas}
+    noise: ${noise}
+    scatter: ${scatter}
+  stretches: {kind: window, input: states, length: 64}
+  unseen:    {kind: split, input: states, stratify: case, test: 0.25, validation: 0.2}
+  independent:
+    kind: train
+    input: stretches
+    split: unseen
+    target: case
+    model: mscnn-mha
+    scale: minmax
+    learning_rate: 0.0001
+    batch: 16
+    epochs: ${epochs}
+    patience: 100
+    plateau: 20
+  independent-scores: {kind: evaluate, input: independent}

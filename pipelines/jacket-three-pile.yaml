@@ -1,0 +1,113 @@
+# Cracks in a three-pile jacket. After "Multi-Scale CNN for Health Monitoring of Jacket-Type Offshore
+# Platforms with Multi-Head Attention Mechanism". Results and departures: docs/studies/jackets.md.
+#
+#   shmake run pipelines/jacket-three-pile.yaml --set epochs=2 --set seas=4        a first look
+seed: 1
+params:
+  crack: 0.005              # the radius of each semicircular crack, in metres
+  duration: 4500
+  seas: 24                  # independent sea states of each case
+  epochs: 500
+  waves:
+    - waves: {height: 8, period: 7.4, gamma: 3.3}
+    - waves: {height: 12.8, period: 13, gamma: 3.3, direction: 90}
+  sensors: ['*1z', '*2z', '*3z']     # 18: on the legs, and where braces cross
+  noise: 1e-5
+  scatter: {load: 0.1, direction: 5, temperature: 2, damping: 0.05}
+
+stages:
+  # Cracks lie at the most stressed welded joints. Hot spots 1 to 3 are the piles' points of fixity in the soil.
+  jacket:
+    kind: structure
+    # The control has the same classes, records and seas, and no damage in any class.
+    matrix: {damage: {real: "${crack}", none: 0}}
+    jacket: {piles: 3}
+    design_load: ${waves}
+    cases:
+      intact: {labels: {cracks: 0}}
+      c1: {labels: {cracks: 1}, damage: &c1 {crack: {at: {hot_spot: 4}, depth: "${damage}"}}}
+      c2: {labels: {cracks: 1}, damage: &c2 {crack: {at: {hot_spot: 5}, depth: "${damage}"}}}
+      c3: {labels: {cracks: 1}, damage: &c3 {crack: {at: {hot_spot: 6}, depth: "${damage}"}}}
+      c4: {labels: {cracks: 1}, damage: &c4 {crack: {at: {hot_spot: 7}, depth: "${damage}"}}}
+      c5: {labels: {cracks: 1}, damage: &c5 {crack: {at: {hot_spot: 8}, depth: "${damage}"}}}
+      c6: {labels: {cracks: 1}, damage: &c6 {crack: {at: {hot_spot: 9}, depth: "${damage}"}}}
+      c1+c2: {labels: {cracks: 2}, damage: [*c1, *c2]}
+      c3+c4: {labels: {cracks: 2}, damage: [*c3, *c4]}
+      c3+c4+c6: {labels: {cracks: 3}, damage: [*c3, *c4, *c6]}
+      c1+c2+c5: {labels: {cracks: 3}, damage: [*c1, *c2, *c5]}
+
+  # The paper's protocol: one record of each case, at 1 Hz, whose windows are split at random.
+  records:
+    kind: simulate-load
+    input: jacket
+    load: ${waves}
+    sensors: ${sensors}
+    rate: 1
+    duration: ${duration}
+    noise: ${noise}
+    scatter: ${scatter}
+  windows:  {kind: window, input: records, length: 25}
+  shuffled: {kind: split, input: windows, by: window, stratify: case, test: 0.25, validation: 0.15}
+  noisy:    {kind: augment-noise, input: windows, type: multiplicative, levels: [0.1, 0.2, 0.3]}
+  paper:
+    kind: train
+    matrix: {network: [cnn, mscnn, mscnn-mha]}
+    input: noisy
+    split: shuffled
+    target: case
+    fit_on: {noise: 0}
+    model: ${network}
+    scale: minmax
+    learning_rate: 0.0001
+    batch: 16
+    epochs: ${epochs}
+    patience: 100
+    plateau: 20
+  paper-scores: {kind: evaluate, input: paper, by: [noise]}
+
+  # The paper also tells single cracks apart on their own, and multiple cracks on theirs.
+  subset:
+    kind: select
+    matrix: {group: {single: [0, 1], multiple: [2, 3]}}
+    input: windows[damage=real]
+    where: {cracks: "${group}"}
+  subsets:
+    kind: train
+    input: subset
+    split: shuffled[damage=real]
+    target: case
+    model: mscnn-mha
+    scale: minmax
+    learning_rate: 0.0001
+    batch: 16
+    epochs: ${epochs}
+    patience: 100
+    plateau: 20
+  subset-scores: {kind: evaluate, input: subsets}
+
+  # Independent sea states, at a rate that resolves the first modes, split by record.
+  states:
+    kind: simulate-load
+    input: jacket
+    load: ${waves}
+    sensors: ${sensors}
+    rate: 8
+    duration: 80
+    repeats: ${seas}
+    noise: ${noise}
+    scatter: ${scatter}
+  stretches: {kind: window, input: states, length: 64}
+  unseen:    {kind: split, input: states, stratify: case, test: 0.25, validation: 0.2}
+  independent:
+    kind: train
+    input: stretches
+    split: unseen
+    target: case
+    model: mscnn-mha
+    scale: minmax
+    learning_rate: 0.0001
+    batch: 16
+    epochs: ${epochs}
+    patience: 100
+    plateau: 20
+  independent-scores: {kind: evaluate, input: independent}
