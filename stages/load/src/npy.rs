@@ -54,49 +54,79 @@ pub fn read<'a>(load: &Load, name: &'a str, bytes: &[u8]) -> Result<Columns<'a>,
     };
     let (samples, channels) = if time_axis == TimeAxis::First { (first, last) } else { (last, first) };
     let is_interleaved = (time_axis == TimeAxis::First) == (file.order() == Order::C);
+    // How far apart a channel's samples lie in the file, and the first samples of two channels.
+    let (along, across) = if is_interleaved { (channels, 1) } else { (1, samples) };
 
-    let (mut columns, mut times) =
-        ((0..channels).map(|_| Vec::with_capacity(samples)).collect::<Vec<_>>(), Vec::with_capacity(samples));
-    let (mut channel, mut bad) = (0, None);
     let dtype = file.dtype();
-    let read = for_each_value(file, |x| {
-        if !(x as f32).is_finite() {
-            bad.get_or_insert((columns[channel].len(), channel, x));
-        }
-        if channel == 0 {
-            times.push(x);
-        }
-        columns[channel].push(x as f32);
-        if is_interleaved || columns[channel].len() == samples {
-            channel = if channel + 1 == channels { 0 } else { channel + 1 };
-        }
-    });
     let unsupported = || {
         problem(&format!("the array holds {}, not real numbers", dtype.descr())).hint("save it with .astype('float32')")
     };
-    read.ok_or_else(unsupported)?.map_err(|error| unreadable(&error))?;
-    if let Some((sample, channel, x)) = bad {
-        return Err(problem(&format!("sample {sample} of channel {channel} (counting from 0) is {x}"))
+    let (values, times) = numbers(file, along, samples).ok_or_else(unsupported)?.map_err(|error| unreadable(&error))?;
+    if values.iter().fold(false, |any, x| any | !x.is_finite()) {
+        let at = values.iter().take_while(|x| x.is_finite()).count();
+        let (sample, channel, x) = (at / along % samples, at / across % channels, values[at]);
+        let large = if x.is_nan() { "" } else { " in single precision" };
+        return Err(problem(&format!("sample {sample} of channel {channel} (counting from 0) is {x}{large}"))
             .hint("mend it, or leave the file out with `exclude`"));
     }
+    let column = |channel: usize| {
+        let from = &values[channel * across..];
+        let values = if along == 1 { from[..samples].to_vec() } else { from.iter().step_by(along).copied().collect() };
+        Column { heading: None, values: Some(values) }
+    };
     Ok(Columns {
         name,
-        columns: columns.into_iter().map(|values| Column { heading: None, values: Some(values) }).collect(),
+        columns: (0..channels).map(column).collect(),
         times: Some(Times { values: times, unit: None, is_declared: false }),
         place: Box::new(move |sample| format!("{name}, sample {sample}")),
     })
 }
 
-/// `None` if the array does not hold real numbers.
-fn for_each_value(file: NpyFile<&[u8]>, mut take: impl FnMut(f64)) -> Option<io::Result<()>> {
+/// All values, and in full precision the `count` of them that lie `step` apart from the first, which may
+/// be times. `None` if the array does not hold real numbers.
+fn numbers(file: NpyFile<&[u8]>, step: usize, count: usize) -> Option<io::Result<(Vec<f32>, Vec<f64>)>> {
     let DType::Plain(kind) = file.dtype() else { return None };
     macro_rules! read_as {
         ($($kind:ident $size:literal $type:ty),*) => {
             match (kind.type_char(), kind.size_field()) {
-                $((TypeChar::$kind, $size) => Some(file.data::<$type>().ok()?.try_for_each(|x| x.map(|x| take(x as f64)))),)*
+                $((TypeChar::$kind, $size) => Some(file.into_vec::<$type>().map(|all| {
+                    let first = all.iter().step_by(step).take(count).map(|&x| x as f64).collect();
+                    (all.into_iter().map(|x| x as f32).collect(), first)
+                })),)*
                 _ => None,
             }
         };
     }
     read_as!(Float 4 f32, Float 8 f64, Int 1 i8, Int 2 i16, Int 4 i32, Int 8 i64, Uint 1 u8, Uint 2 u16, Uint 4 u32, Uint 8 u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn loaded(shape: &str, fortran: &str, values: &[f64]) -> Result<(f64, Vec<f32>), Problem> {
+        let header = format!("{{'descr': '<f8', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
+        let mut bytes = [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
+        bytes.extend(values.iter().flat_map(|x| x.to_le_bytes()));
+        let load = shmake_core::testing::read::<Load>("{}");
+        read(&load, "a.npy", &bytes)?.into_record(&load).map(|(_, rate, values)| (rate, values))
+    }
+
+    #[test]
+    fn every_order_gives_the_same_record_and_names_the_same_flaw() {
+        // Times that single precision could not tell apart, and two channels.
+        let by_channel = [1e9, 1e9 + 0.25, 1e9 + 0.5, 1e9 + 0.75, 3.0, 1.0, 4.0, 1.0, 5.0, 9.0, 2.0, 6.0];
+        let by_sample: [f64; 12] = std::array::from_fn(|at| by_channel[at % 3 * 4 + at / 3]);
+        for (shape, fortran, values) in [
+            ("3, 4", "False", by_channel),
+            ("4, 3", "True", by_channel),
+            ("4, 3", "False", by_sample),
+            ("3, 4", "True", by_sample),
+        ] {
+            assert_eq!(loaded(shape, fortran, &values).unwrap(), (4.0, vec![3.0, 1.0, 4.0, 1.0, 5.0, 9.0, 2.0, 6.0]));
+            let flawed = loaded(shape, fortran, &values.map(|x| if x == 9.0 { f64::NAN } else { x }));
+            assert!(flawed.unwrap_err().message.contains("sample 1 of channel 2"));
+            assert!(loaded(shape, fortran, &values[..11]).unwrap_err().message.contains("not a whole NPY file"));
+        }
+    }
 }
