@@ -71,6 +71,16 @@ impl<'a> Rows<'a> {
         if straddling > 0 && !held_out.iter().any(|(_, span)| span.role == Role::Test) {
             cx.caution("a fold has no test rows, and rows that straddle two of the split's blocks were left out; use shorter windows");
         }
+        let mut records: BTreeMap<&Value, BTreeSet<&str>> = BTreeMap::new();
+        let tested = held_out.iter().filter(|(_, span)| span.role == Role::Test).map(|&(row, _)| row);
+        for row in training.iter().copied().chain(tested.clone()) {
+            records.entry(label(row)).or_default().insert(data.lineage(row).0);
+        }
+        let lone = tested.map(label).filter(|class| numbers.contains_key(class) && records[class].len() == 1);
+        let lone = listing(BTreeSet::from_iter(lone).iter().map(|class| format!("`{class}`")));
+        if !lone.is_empty() {
+            cx.caution(&format!("classes that are trained and tested on a single record can be told by that record's quirks alone: {lone}"));
+        }
 
         let labelled = |rows: &[usize]| {
             let (rows, classes) = rows.iter().filter_map(|&row| Some((row, *numbers.get(label(row))?))).unzip();
