@@ -88,14 +88,8 @@ impl SimulateLoad {
     /// counted in one case and not in another, a classifier could tell them apart by that alone.
     fn modes(&self, model: &Model, cx: &dyn Context) -> Result<usize> {
         let (system, band) = (System::new(&model.intact)?, self.sampling().band);
-        let coarsest = system.elements.iter().min_by(|a, b| a.beam.resolves().total_cmp(&b.beam.resolves()));
-        if let Some(element) = coarsest.filter(|element| self.anti_alias && element.beam.resolves() < 0.8 * band) {
-            cx.caution(&format!(
-                "the elements of member `{}` are too long for frequencies above {:.3} Hz, and the band reaches \
-                 {band} Hz; raise the structure's `elements_per_member`, or lower `band`",
-                model.intact.members[element.member].name,
-                element.beam.resolves()
-            ));
+        if self.anti_alias {
+            system.doubt_mesh(0.8 * band, &format!("the band reaches {band} Hz"), "lower `band`", cx);
         }
         Ok(system.pencil.count_below(TAU * MARGIN * band).max(LEAST_MODES))
     }

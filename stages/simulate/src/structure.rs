@@ -203,7 +203,19 @@ impl Whole for Structure {
             Model { intact, columns: self.cases.columns(), cases, damping: self.damping, thermal: self.thermal };
         let progress = Progress::new(model.cases.len(), cx);
         let spectra = cores::try_map(model.cases.len(), |case| {
-            progress.step(|| Ok(System::new(&model.cases[case].frame)?.lowest(self.modes, "lower `modes`", cx)?.omega))
+            progress.step(|| {
+                let system = System::new(&model.cases[case].frame)?;
+                let omega = system.lowest(self.modes, "lower `modes`", cx)?.omega;
+                if let Some(highest) = omega.last().filter(|_| case == 0).map(|omega| omega / TAU) {
+                    system.doubt_mesh(
+                        highest,
+                        &format!("mode {} lies at {highest:.1} Hz", omega.len()),
+                        "lower `modes`",
+                        cx,
+                    );
+                }
+                Ok(omega)
+            })
         })?;
         let mut table = Table::new(model.columns.iter().map(String::as_str).chain(MODE_COLUMNS));
         for (labels, spectrum) in model.labels().iter().zip(spectra) {

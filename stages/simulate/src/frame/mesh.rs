@@ -89,6 +89,19 @@ impl<'a> System<'a> {
         self.pencil.lowest(count, &|| cx.proceed().is_ok()).map_err(|failure| unsolved(failure, mend))
     }
 
+    /// Cautions if an element is too long for waves of this frequency, which `what` reaches. `or` is another mend.
+    pub fn doubt_mesh(&self, hertz: f64, what: &str, or: &str, cx: &dyn Context) {
+        let coarsest = self.elements.iter().min_by(|a, b| a.beam.resolves().total_cmp(&b.beam.resolves()));
+        if let Some(element) = coarsest.filter(|element| element.beam.resolves() < hertz) {
+            let needed = (self.frame.elements_per_member as f64 * (hertz / element.beam.resolves()).sqrt()).ceil();
+            cx.caution(&format!(
+                "{what}, and the elements of member `{}` are too long for that; raise the structure's \
+                 `elements_per_member` to {needed} or more, or {or}",
+                self.frame.members[element.member].name
+            ));
+        }
+    }
+
     /// A unit force for each motion, as `[row, motion]`.
     pub fn forces(&self, motions: &[Motion]) -> Mat<f64> {
         let mut forces = Mat::zeros(self.pencil.size(), motions.len());

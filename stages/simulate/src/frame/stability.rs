@@ -63,7 +63,7 @@ pub fn check(frame: &Frame) -> Result<()> {
         FREEDOMS[freedom]
     );
     let hint = match frame.members.iter().any(|member| member.ends.contains(&joint)) {
-        true => "fix a joint of that part, or hold it with `supports` or `springs`",
+        true => "hold that part under `fixed` in the joints' table, or with `supports` or `springs`",
         false => "no member ends at that joint; connect it, fix it or remove it",
     };
     Err(Problem::new(message).hint(hint).into())

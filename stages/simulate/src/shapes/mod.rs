@@ -2,6 +2,7 @@
 
 pub mod caisson;
 mod jacket;
+mod sheet;
 mod stern;
 mod tables;
 mod tube;

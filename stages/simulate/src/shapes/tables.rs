@@ -3,16 +3,38 @@ use std::collections::HashMap;
 use nalgebra::{Rotation3, Vector3};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use shmake_core::{Check, Context, Problem, UserPath};
-use shmake_load::table::{TextRow, TextTable};
+use shmake_core::{Check, Context, UserPath};
 
+use super::sheet::{ANGLE, AREA, Cells, DENSITY, Form, LENGTH, MODULUS, MOMENT, PLAIN, Result, Sheet};
 use super::{Source, check_mesh};
-use crate::frame::{FREEDOMS, Frame, Material, Profile, Section, Theory, Water};
+use crate::frame::{FREEDOMS, Frame, Material, Member, Profile, Section, Theory, Water};
 
-type Result<T> = std::result::Result<T, Problem>;
+const JOINTS: Form =
+    Form { required: &[("joint", PLAIN), ("x", LENGTH), ("y", LENGTH), ("z", LENGTH)], optional: &[("fixed", PLAIN)] };
+const MEMBERS: Form = Form {
+    required: &[("member", PLAIN), ("from", PLAIN), ("to", PLAIN), ("section", PLAIN)],
+    optional: &[("angle", ANGLE)],
+};
+const SECTIONS: Form = Form {
+    required: &[("section", PLAIN), ("youngs_modulus", MODULUS), ("density", DENSITY)],
+    optional: &[
+        ("shear_modulus", MODULUS),
+        ("poisson", PLAIN),
+        ("diameter", LENGTH),
+        ("thickness", LENGTH),
+        ("width", LENGTH),
+        ("height", LENGTH),
+        ("area", AREA),
+        ("iy", MOMENT),
+        ("iz", MOMENT),
+        ("torsion", MOMENT),
+        ("shear_area", AREA),
+    ],
+};
 
-/// Your own frame, from three tables saved as delimited text. Members are straight and rigidly joined. Units are
-/// SI, `z` points up, and columns that are not named here are passed over.
+/// Your own frame, from three tables saved as delimited text. Members are straight and rigidly joined, and `z`
+/// points up. Units are SI unless a heading names its own, as in `diameter [mm]` or `Young's modulus (GPa)`.
+/// Columns that are not named here are passed over, with a caution.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Tables {
     /// The columns `joint`, `x`, `y`, `z` and, if any joint is held, `fixed`: `true`, `false`, `pinned`, or the
@@ -48,12 +70,18 @@ impl Source for Tables {
     }
 
     fn frame(&self, _: Option<&Water>, cx: &dyn Context) -> shmake_core::Result<Frame> {
-        let read = |path: &UserPath, field: &'static str, columns: &[&'static str]| -> shmake_core::Result<Sheet> {
-            Ok(Sheet::read(path.text(), &cx.file(path)?, columns).map_err(|problem| problem.field(field))?)
+        let read = |path: &UserPath, field: &'static str, form: &Form| -> shmake_core::Result<Sheet> {
+            let sheet = Sheet::read(path.text(), &cx.file(path)?, form).map_err(|problem| problem.field(field))?;
+            if let Some(unread) = sheet.unread() {
+                cx.caution(&format!(
+                    "`{field}` has columns that are not read: {unread}; `shmake kinds structure` lists those that are"
+                ));
+            }
+            Ok(sheet)
         };
-        let joints = read(&self.joints, "frame.joints", &["joint", "x", "y", "z"])?;
-        let members = read(&self.members, "frame.members", &["member", "from", "to", "section"])?;
-        let sections = read(&self.sections, "frame.sections", &["section", "youngs_modulus", "density"])?;
+        let joints = read(&self.joints, "frame.joints", &JOINTS)?;
+        let members = read(&self.members, "frame.members", &MEMBERS)?;
+        let sections = read(&self.sections, "frame.sections", &SECTIONS)?;
 
         let mut frame = Frame { elements_per_member: self.elements_per_member, theory: self.beam, ..Frame::default() };
         let added = joints.rows().try_for_each(|row| row.add_joint(&mut frame));
@@ -66,89 +94,45 @@ impl Source for Tables {
             row.add_member(&mut frame, ends, profiles[sections.find(row, "section")?], reach)
         });
         added.map_err(|problem| problem.field("frame.members"))?;
+        doubt(&frame, reach, cx);
         Ok(frame)
     }
 }
 
-/// A table whose rows have names.
-struct Sheet {
-    table: TextTable,
-    /// The column of names, which is also what a row is called.
-    noun: &'static str,
-    positions: HashMap<String, usize>,
+/// Cautions against a frame that can be solved, but is more likely a slip than meant. `reach` is its size.
+fn doubt(frame: &Frame, reach: f64, cx: &dyn Context) {
+    const MEND: &str = "check the units, and name any but SI in the heading, as in";
+    let first = |doubt: &mut dyn FnMut(&Member) -> Option<String>| {
+        let found =
+            frame.members.iter().find_map(|member| Some(format!("member `{}` {}", member.name, doubt(member)?)));
+        found.inspect(|text| cx.caution(text));
+    };
+    first(&mut |member| {
+        let young = member.section.material.young;
+        (young < 1e6).then(|| format!("is softer than rubber, at {young} Pa; {MEND} `youngs_modulus [MPa]`"))
+    });
+    first(&mut |member| {
+        let density = member.section.material.density;
+        (density > 0.0 && density < 20.0).then(|| format!("weighs only {density} kg/m³; {MEND} `density [t/m3]`"))
+    });
+    first(&mut |member| {
+        let breadth = member.section.breadth();
+        (breadth > 2.0 * reach)
+            .then(|| format!("is {breadth:.1} m thick, more than the whole frame is long; {MEND} `diameter [mm]`"))
+    });
+    first(&mut |member| {
+        let (length, breadth) = (frame.span(member).norm(), member.section.breadth());
+        (length > 2000.0 * breadth).then(|| format!("is {length:.1} m long and {breadth:.4} m thick; {MEND} `x [mm]`"))
+    });
+    let mut joined = HashMap::new();
+    first(&mut |member| {
+        let [a, b] = member.ends;
+        let twin = joined.insert((a.min(b), a.max(b)), member.name.clone())?;
+        Some(format!("joins the same joints as member `{twin}`, and both count; remove one unless that is meant"))
+    });
 }
 
-impl Sheet {
-    /// The first of `columns` holds the names.
-    fn read(file: &str, bytes: &[u8], columns: &[&'static str]) -> Result<Sheet> {
-        let table = TextTable::read(file, bytes, columns)?;
-        let mut sheet = Sheet { table, noun: columns[0], positions: HashMap::new() };
-        let mut positions = HashMap::new();
-        for (at, row) in sheet.rows().enumerate() {
-            if row.name().is_empty() || row.name().contains('*') {
-                let message = format!("a {} needs a name, without `*`", sheet.noun);
-                return Err(sheet.table.problem(row.row, &message).hint("name it, or remove the row"));
-            }
-            if let Some(first) = positions.insert(row.name().to_owned(), at) {
-                return Err(row.problem(&format!("is also on line {}", sheet.table.rows[first].line), "rename one"));
-            }
-        }
-        if positions.is_empty() {
-            return Err(Problem::new(format!("{file}: the table has no rows")).hint(format!("add a {}", sheet.noun)));
-        }
-        sheet.positions = positions;
-        Ok(sheet)
-    }
-
-    fn rows(&self) -> impl Iterator<Item = Cells<'_>> {
-        self.table.rows.iter().map(|row| Cells { sheet: self, row })
-    }
-
-    /// The position of the row that another table's `row` names under `column`.
-    fn find(&self, row: Cells, column: &str) -> Result<usize> {
-        let name = row.text(column);
-        self.positions.get(name).copied().ok_or_else(|| {
-            let known: Vec<&str> = self.rows().map(Cells::name).collect();
-            let hint = Problem::unknown(self.noun, name, &known).hint.unwrap_or_default();
-            row.problem(&format!("names the unknown {} `{name}`", self.noun), &hint)
-        })
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Cells<'a> {
-    sheet: &'a Sheet,
-    row: &'a TextRow,
-}
-
-impl<'a> Cells<'a> {
-    fn name(self) -> &'a str {
-        self.text(self.sheet.noun)
-    }
-
-    /// Empty if the table has no such column.
-    fn text(self, column: &str) -> &'a str {
-        self.sheet.table.column(column).map_or("", |at| &self.row.cells[at])
-    }
-
-    fn problem(self, predicate: &str, hint: &str) -> Problem {
-        self.sheet.table.problem(self.row, &format!("{} `{}` {predicate}", self.sheet.noun, self.name())).hint(hint)
-    }
-
-    fn optional(self, column: &str) -> Result<Option<f64>> {
-        let at = self.sheet.table.column(column).filter(|_| !self.text(column).is_empty());
-        at.map(|at| self.sheet.table.number(self.row, at)).transpose()
-    }
-
-    fn number(self, column: &str) -> Result<f64> {
-        self.optional(column)?.ok_or_else(|| self.problem(&format!("has no `{column}`"), "fill it in"))
-    }
-
-    fn positive(self, column: &str) -> Result<f64> {
-        let refusal = || self.problem(&format!("must have a `{column}` above 0"), "give it in SI units");
-        Some(self.number(column)?).filter(|&x| x > 0.0).ok_or_else(refusal)
-    }
-
+impl Cells<'_> {
     fn add_joint(self, frame: &mut Frame) -> Result<()> {
         let joint = frame.add_joint(self.name(), Vector3::new(self.number("x")?, self.number("y")?, self.number("z")?));
         let written = self.text("fixed").to_lowercase();
@@ -186,6 +170,11 @@ impl<'a> Cells<'a> {
         let shear = match self.optional("poisson")?.filter(|_| self.text("shear_modulus").is_empty()) {
             Some(poisson) if (0.0..=0.5).contains(&poisson) => young / (2.0 + 2.0 * poisson),
             Some(_) => return Err(self.problem("must have a `poisson` from 0 to 0.5", "or give its `shear_modulus`")),
+            None if self.text("shear_modulus").is_empty() => {
+                return Err(
+                    self.problem("has neither `poisson` nor `shear_modulus`", "give one; steel's `poisson` is 0.3")
+                );
+            }
             None => self.positive("shear_modulus")?,
         };
         if density < 0.0 {
@@ -199,10 +188,15 @@ impl<'a> Cells<'a> {
         match ["diameter", "width", "iy"].map(|column| !self.text(column).is_empty()) {
             [true, false, false] => {
                 let diameter = self.positive("diameter")?;
+                if let Some(unread) = self.sheet.unread().filter(|_| !self.sheet.has("thickness")) {
+                    let hint =
+                        format!("if one of {unread} is the wall, rename it; for solid bars, add an empty column");
+                    return Err(self.problem("has a `diameter`, and the table no column `thickness`", &hint));
+                }
                 let wall = if self.text("thickness").is_empty() { diameter / 2.0 } else { self.positive("thickness")? };
                 if wall > diameter / 2.0 {
                     return Err(
-                        self.problem("has a `thickness` of more than half its `diameter`", "give both in metres")
+                        self.problem("has a `thickness` of more than half its `diameter`", "check the units of both")
                     );
                 }
                 Ok(Section::tube(material, diameter, wall))

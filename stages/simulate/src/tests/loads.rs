@@ -68,7 +68,7 @@ fn ringing_above_half_the_rate_is_filtered_out_unless_told() {
             [40..])
     };
     assert!(ringing(true) < 0.01 * ringing(false), "{} and {}", ringing(true), ringing(false));
-    assert!(rig.0.cautions.lock().unwrap()[0].contains("first mode lies above half the sampling rate"));
+    assert!(rig.0.cautions.lock().unwrap().concat().contains("first mode lies above half the sampling rate"));
 }
 
 #[test]

@@ -28,7 +28,12 @@ fn a_slip_in_a_table_is_named_with_its_file_and_line() {
         ("0.005", "5", "sections.csv:2: section `pipe` has a `thickness` of more than half"),
         ("2e11", "0", "sections.csv:2: section `pipe` must have a `youngs_modulus` above 0"),
         ("diameter", "radius", "sections.csv:2: section `pipe` must have exactly one shape"),
-        ("from,to", "start,end", "members.csv: no row is a header"),
+        ("from,to", "start,end", "members.csv: the header has no column `from`"),
+        ("member,", "beam,", "members.csv: no row is a header"),
+        ("thickness", "wall", "no column `thickness`; if one of `wall` is the wall"),
+        ("shear_modulus", "G", "section `pipe` has neither `poisson` nor `shear_modulus`"),
+        ("diameter", "diameter [in]", "the unit in the heading `diameter [in]` is not known; use one of `m`"),
+        ("thickness", "diameter [mm]", "two columns give `diameter`"),
         ("7850", "0", "no mass"),
         ("2e11", "1e308", "is lost in rounding"),
     ] {
@@ -45,6 +50,38 @@ fn tables_are_read_as_a_spreadsheet_saves_them() {
     let plain = Rig::with_tables(JOINTS, MEMBERS, SECTIONS).frequencies(&format!("{FRAME}}}"));
     let rig = Rig::with_tables(&saved(&JOINTS.replace("true", "TRUE")), &saved(MEMBERS), &saved(SECTIONS));
     assert_eq!(rig.frequencies(&format!("{FRAME}}}")), plain);
+}
+
+#[test]
+fn headings_may_name_their_units() {
+    let joints = "Joint,X [mm],Y [mm],Z (cm),Fixed\nfoot,0,0,0,true\nknee,0,0,200,\nhand,1000,0,200,\n";
+    let sections = "Section,Young's modulus (GPa),Shear modulus [N/mm²],Density [t/m^3],Diameter [cm],Thickness [mm]
+pipe,200,80000,7.85,10,5\n";
+    let [plain, converted] = [[JOINTS, SECTIONS], [joints, sections]]
+        .map(|[joints, sections]| Rig::with_tables(joints, MEMBERS, sections).frequencies(&format!("{FRAME}}}")));
+    assert!(misfit(&converted, &plain) < 1e-9, "{converted:?} and {plain:?}");
+}
+
+#[test]
+fn a_likely_slip_that_can_still_be_solved_gets_a_caution() {
+    let cautions = |from: &str, to: &str, modes: usize| {
+        let [joints, members, sections] = [JOINTS, MEMBERS, SECTIONS].map(|table| table.replace(from, to));
+        let rig = Rig::with_tables(&joints, &members, &sections);
+        rig.structure(&format!("{FRAME}}}, modes: {modes}")).unwrap();
+        rig.0.cautions.lock().unwrap().join("\n")
+    };
+    assert_eq!(cautions("pipe", "pipe", 4), "");
+    for (from, to, phrase) in [
+        ("2e11,8e10", "2e5,8e4", "member `post` is softer than rubber"),
+        ("7850", "7.85", "member `post` weighs only 7.85 kg/m³"),
+        ("0.1,0.005", "100,5", "member `post` is 100.0 m thick"),
+        (",2,false", ",2000,false", "member `post` is 2000.0 m long"),
+        ("arm,", "twin,hand,knee,pipe\narm,", "member `arm` joins the same joints as member `twin`"),
+        ("to,section", "to,section,roll", "`frame.members` has columns that are not read: `roll`"),
+    ] {
+        assert!(cautions(from, to, 1).contains(phrase), "{}\nshould say: {phrase}", cautions(from, to, 1));
+    }
+    assert!(cautions("pipe", "pipe", 20).contains("the elements of member `post` are too long"));
 }
 
 #[test]
