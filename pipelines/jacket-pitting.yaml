@@ -46,14 +46,13 @@ stages:
   windows:  {kind: window, input: records, length: 25}
   shuffled: {kind: split, input: windows, by: window, stratify: case, test: 0.25, validation: 0.15}
   noisy:    {kind: augment-noise, input: windows, type: multiplicative, levels: [0.1, 0.2, 0.3]}
-  paper:
+  paper: &training
     kind: train
-    matrix: {network: [cnn, mscnn, mscnn-mha]}
     input: noisy
     split: shuffled
     target: case
     fit_on: {noise: 0}
-    model: ${network}
+    model: mscnn-mha
     scale: minmax
     learning_rate: 0.0001
     batch: 16
@@ -61,6 +60,15 @@ stages:
     patience: 100
     plateau: 20
   paper-scores: {kind: evaluate, input: paper, by: [noise]}
+
+  # The paper's comparators.
+  rivals:
+    <<: *training
+    matrix: {network: [cnn, mscnn]}
+    input: noisy[damage=real]
+    split: shuffled[damage=real]
+    model: ${network}
+  rival-scores: {kind: evaluate, input: rivals, by: [noise]}
 
   # Independent sea states, at a rate that resolves the first modes, split by record.
   states:
@@ -75,16 +83,6 @@ stages:
     scatter: ${scatter}
   stretches: {kind: window, input: states, length: 64}
   unseen:    {kind: split, input: states, stratify: case, test: 0.25, validation: 0.2}
-  independent:
-    kind: train
-    input: stretches
-    split: unseen
-    target: case
-    model: mscnn-mha
-    scale: minmax
-    learning_rate: 0.0001
-    batch: 16
-    epochs: ${epochs}
-    patience: 100
-    plateau: 20
-  independent-scores: {kind: evaluate, input: independent}
+  independent: {<<: *training, input: stretches, split: unseen, fit_on: {}, patience: 15, plateau: 5}
+  per-sea: {kind: ensemble, input: independent, per: [record]}
+  independent-scores: {kind: evaluate, input: [independent, per-sea]}

@@ -54,13 +54,12 @@ stages:
     scatter: {load: 0.05, temperature: 1, damping: 0.05, noise: 0.1}
   windows:  {kind: window, input: records, length: 150}
   shuffled: {kind: split, input: windows, by: window, stratify: case, test: 0.2, validation: 0.15}
-  paper:
+  paper: &training
     kind: train
-    matrix: {network: [cnn, mscnn, mscnn-mha]}
     input: windows
     split: shuffled
     target: case
-    model: ${network}
+    model: mscnn-mha
     scale: minmax
     learning_rate: 0.0001
     batch: 16
@@ -68,6 +67,15 @@ stages:
     patience: 100
     plateau: 20
   paper-scores: {kind: evaluate, input: paper}
+
+  # The paper's comparators.
+  rivals:
+    <<: *training
+    matrix: {network: [cnn, mscnn]}
+    input: windows[damage=real]
+    split: shuffled[damage=real]
+    model: ${network}
+  rival-scores: {kind: evaluate, input: rivals}
 
   # Independent tests of one pulse each, at a rate that resolves the first mode (951 Hz), split by test.
   blows:
@@ -81,16 +89,5 @@ stages:
     noise: ${noise}
     scatter: {load: 0.05, temperature: 1, damping: 0.05, noise: 0.1}
   unseen: {kind: split, input: blows, stratify: case, test: 0.2, validation: 0.2}
-  independent:
-    kind: train
-    input: blows
-    split: unseen
-    target: case
-    model: mscnn-mha
-    scale: minmax
-    learning_rate: 0.0001
-    batch: 16
-    epochs: ${epochs}
-    patience: 100
-    plateau: 20
+  independent: {<<: *training, input: blows, split: unseen, patience: 30, plateau: 10}
   independent-scores: {kind: evaluate, input: independent}

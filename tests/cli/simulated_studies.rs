@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::project::{Project, STUDY, repository, score};
 
+/// One short sea, which is quicker to simulate than the studies' two.
+const ONE_SEA: &str = "waves=[{waves: {height: 8, period: 7.4}}]";
+
 /// A shipped study with some of its settings replaced.
 struct Miniature {
     project: Project,
@@ -21,8 +24,9 @@ impl Miniature {
         self.project.shmake(&[&["run", STUDY], stages, &self.settings].concat()).exits(0).stderr
     }
 
-    fn show(&self, stage: &str) -> Vec<Value> {
-        self.project.show(&[&[stage], &self.settings[..]].concat())
+    /// `args` is a stage, and perhaps `--output` and a name, with spaces between them.
+    fn show(&self, args: &str) -> Vec<Value> {
+        self.project.show(&args.split(' ').chain(self.settings.iter().copied()).collect::<Vec<_>>())
     }
 
     fn accuracies(&self, stage: &str) -> usize {
@@ -31,7 +35,7 @@ impl Miniature {
 
     /// How many classes the test rows of a scored stage have.
     fn classes(&self, stage: &str) -> usize {
-        let cells = self.show(&format!("{stage}.confusion"));
+        let cells = self.show(&format!("{stage} --output confusion"));
         cells.iter().map(|cell| cell["actual"].to_string()).collect::<std::collections::HashSet<_>>().len()
     }
 }
@@ -39,17 +43,17 @@ impl Miniature {
 #[test]
 fn the_jacket_studies_score_every_network_noise_level_and_control() {
     for (study, classes) in [("jacket-three-pile.yaml", 11), ("jacket-four-pile.yaml", 9), ("jacket-pitting.yaml", 7)] {
-        let study = Miniature::of(study, &["duration=200", "seas=4", "states.duration=16", "epochs=1"]);
+        let study = Miniature::of(study, &["duration=200", "seas=4", "states.duration=16", "epochs=1", ONE_SEA]);
         assert!(study.run(&[]).contains("first mode lies above half the sampling rate"));
-        assert_eq!([study.accuracies("paper-scores"), study.accuracies("independent-scores")], [2 * 3 * 4, 2]);
+        let counts = ["paper-scores", "rival-scores", "independent-scores"].map(|stage| study.accuracies(stage));
+        assert_eq!(counts, [2 * 4, 2 * 4, 2 * 2]);
         assert_eq!([study.classes("paper-scores"), study.classes("independent-scores")], [classes; 2]);
     }
 }
 
 #[test]
 fn independent_seas_give_chance_without_damage_and_far_more_with_it() {
-    let settings =
-        ["seas=40", "unseen.test=0.5", "independent.model=cnn", "independent.learning_rate=0.001", "epochs=8"];
+    let settings = ["seas=40", "unseen.test=0.5", "epochs=10", ONE_SEA];
     let study = Miniature::of("jacket-four-pile.yaml", &settings);
     let text = study.project.read(STUDY);
     let cases = &text[text.find("      intact:").unwrap()..text.find("\n\n  # The paper's protocol").unwrap()];
@@ -58,7 +62,8 @@ fn independent_seas_give_chance_without_damage_and_far_more_with_it() {
     study.project.edit(STUDY, cases, weak);
     study.project.edit(STUDY, "crack: 0.005", "crack: 0.5");
     study.run(&["independent-scores"]);
-    let accuracy = |damage| score(&study.show("independent-scores"), "accuracy", &[("damage", json!(damage))]);
+    let scores = study.show("independent-scores");
+    let accuracy = |damage| score(&scores, "accuracy", &[("source", json!("per-sea")), ("damage", json!(damage))]);
     // Over 40 test records, chance is 0.5 with a standard deviation of at most 0.08.
     assert!((0.3..0.7).contains(&accuracy("none")), "{}", accuracy("none"));
     assert!(accuracy("real") > 0.9, "{}", accuracy("real"));
@@ -66,7 +71,7 @@ fn independent_seas_give_chance_without_damage_and_far_more_with_it() {
 
 #[test]
 fn the_sweep_gives_a_probability_of_detection_for_each_site_and_size() {
-    let settings = ["seas=10", "lengths=[0.01, 1]", "duration=120", "false_alarms=0.4", "epochs=2"];
+    let settings = ["seas=10", "lengths=[0.01, 1]", "duration=120", "false_alarms=0.4", "epochs=2", ONE_SEA];
     let study = Miniature::of("jacket-sweep.yaml", &settings);
     study.run(&[]);
     let rows = study.show("detection");
@@ -81,7 +86,8 @@ fn the_sweep_gives_a_probability_of_detection_for_each_site_and_size() {
 fn the_tube_study_scores_both_loads_and_its_control() {
     let study = Miniature::of("tube.yaml", &["duration=1.2", "tests=5", "epochs=1"]);
     study.run(&[]);
-    assert_eq!([study.accuracies("paper-scores"), study.accuracies("independent-scores")], [2 * 2 * 3, 2]);
+    let counts = ["paper-scores", "rival-scores", "independent-scores"].map(|stage| study.accuracies(stage));
+    assert_eq!(counts, [2 * 2, 2 * 2, 2]);
     assert_eq!(study.classes("paper-scores"), 4);
 }
 
@@ -114,5 +120,5 @@ fn the_example_on_the_simulation_page_runs() {
     let records = project.show(&[&["records"], &short[..]].concat());
     assert_eq!(records.len(), 4 * 7);
     assert!(records.iter().any(|row| row["record"] == "cracked-0.25/7" && row["size"] == 0.25));
-    assert!(project.show(&["platform.members"]).iter().any(|row| row["member"] == "C0-BC1"));
+    assert!(project.show(&["platform", "--output", "members"]).iter().any(|row| row["member"] == "C0-BC1"));
 }
