@@ -66,3 +66,13 @@ fn paths_start_at_the_study_unless_they_come_from_the_command_line() {
     project.shmake(&["run", "sub/study.yaml", "--set", "data=far"]).exits(0).says(&["nothing to do"]);
     assert!(project.path("sub/.shmake").is_dir());
 }
+
+#[test]
+fn an_index_saved_with_decimal_commas_gives_the_same_labels() {
+    let project = with_second_file(CLEAN);
+    project.write(STUDY, "stages: {records: {kind: load, index: data/index.csv}}");
+    project.write("data/index.csv", "file,depth,cut\na.csv,1.5,\"1,2\"\nb.csv,2,\"1,2,3\"\n");
+    project.run(&[]);
+    project.write("data/index.csv", "Scour tests\n\nFile;depth;cut\na.csv;1,5;1,2\nb.csv;2;1,2,3\n");
+    assert!(project.run(&[]).ran_nothing());
+}

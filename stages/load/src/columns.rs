@@ -28,7 +28,12 @@ pub struct Columns<'a> {
 pub fn heading(cell: &str) -> Channel {
     let split = |open, close| cell.strip_suffix(close)?.rsplit_once(open).filter(|(name, _)| !name.trim().is_empty());
     let (name, unit) = split('[', ']').or_else(|| split('(', ')')).unwrap_or((cell, ""));
-    Channel::new(name.trim(), unit.trim())
+    Channel::new(name.trim(), self::unit(unit))
+}
+
+/// A unit as written; `-` stands for none.
+pub fn unit(text: &str) -> &str {
+    Some(text.trim()).filter(|unit| *unit != "-").unwrap_or("")
 }
 
 /// Whether an entry of `channels` names this column.

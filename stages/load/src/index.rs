@@ -21,7 +21,8 @@ impl Index {
         let bytes = std::fs::read(path).map_err(|error| {
             Problem::new(format!("cannot read the index {name}: {error}")).hint(crate::pattern::PATH_HINT)
         })?;
-        let table = TextTable::read(&name, &bytes, &["file"])?;
+        let mut table = TextTable::read(&name, &bytes, &["file"])?;
+        table.point_decimals();
         let file = table.column("file").expect("it is required");
         let others: Vec<usize> =
             (0..table.columns.len()).filter(|&at| at != file && !table.columns[at].is_empty()).collect();

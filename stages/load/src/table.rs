@@ -10,6 +10,7 @@ const MAX_TITLE_ROWS: usize = 100;
 
 pub struct TextTable {
     name: String,
+    separator: Separator,
     /// As spelled in the file; a column without a name has an empty one.
     pub columns: Vec<String>,
     pub rows: Vec<TextRow>,
@@ -35,15 +36,15 @@ impl TextTable {
             let mut rows = Rows::new(&text, separator);
             let mut titles = std::iter::from_fn(|| rows.next().map(|row| row.to_vec())).take(MAX_TITLE_ROWS);
             let header = titles.find(|cells| required.iter().all(|name| position(cells, name).is_some()))?;
-            Some((header, rows))
+            Some((separator, header, rows))
         };
         // A title of several words could pass for a header apart by spaces, so that comes last.
-        let Some((columns, mut rows)) = SEPARATORS.into_iter().find_map(header) else {
+        let Some((separator, columns, mut rows)) = SEPARATORS.into_iter().find_map(header) else {
             let names = shmake_core::listing(required.iter().map(|name| format!("`{name}`")));
             return Err(Problem::new(format!("{name}: no row is a header with the columns {names}"))
                 .hint("add or rename them, and save the table as CSV"));
         };
-        let mut table = TextTable { name: name.to_owned(), columns, rows: Vec::new() };
+        let mut table = TextTable { name: name.to_owned(), separator, columns, rows: Vec::new() };
         if let Some(twice) = (0..table.columns.len())
             .find(|&at| !table.columns[at].is_empty() && table.column(&table.columns[at]) != Some(at))
         {
@@ -87,6 +88,16 @@ impl TextTable {
             self.problem(row, &format!("`{}` must be a number, not {}", self.columns[column], delimited::quoted(cell)))
                 .hint("write it without a unit or marks for thousands")
         })
+    }
+
+    /// Respells with decimal points each column that holds only numbers with decimal commas.
+    pub fn point_decimals(&mut self) {
+        for column in (0..self.columns.len()).filter(|_| self.separator != Separator::Byte(b',')) {
+            let mut cells = self.rows.iter().map(|row| &row.cells[column]).filter(|cell| !cell.is_empty());
+            if cells.all(|cell| delimited::number(cell, Decimal::Comma).is_some()) {
+                self.rows.iter_mut().for_each(|row| row.cells[column] = row.cells[column].replace(',', "."));
+            }
+        }
     }
 
     /// A problem at a row, named by file and line.

@@ -7,6 +7,7 @@ use shmake_data::Channel;
 const GAP: f64 = 1.5;
 /// How far a given rate may be from the time column's.
 const RATE_TOLERANCE: f64 = 0.01;
+const DAY: f64 = 86_400.0;
 const UNEVEN_HINT: &str =
     "mend or `exclude` the file; or give `rate` and `ignore_time: true` to take the samples as evenly spaced";
 
@@ -26,6 +27,7 @@ pub fn seconds_in(unit: &str) -> Option<f64> {
         "ns" | "nanoseconds" => 1e-9,
         "min" | "minutes" => 60.0,
         "h" | "hours" => 3600.0,
+        "d" | "days" => DAY,
         _ => return None,
     })
 }
@@ -45,6 +47,18 @@ pub fn named_time(heading: &Channel) -> Option<Option<f64>> {
         _ => false,
     };
     is_time.then_some(unit)
+}
+
+pub fn is_month(word: &str) -> bool {
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    word.get(..3).is_some_and(|start| MONTHS.iter().any(|month| start.eq_ignore_ascii_case(month)))
+}
+
+/// Whether a cell is like `2024-01-31`, `31.1.24` or `Jan 31, 2024`.
+pub fn is_date(cell: &str) -> bool {
+    let is_part = |part: &&str| part.trim_end_matches([',', '.']).parse::<u16>().is_ok() || is_month(part);
+    let marks = ['-', '/', '.', ' '].into_iter().filter(|&mark| mark != ' ' || cell.split(' ').any(is_month));
+    cell.len() >= 6 && marks.into_iter().any(|mark| cell.split(mark).filter(is_part).count() == 3)
 }
 
 /// Reads times of day, with or without a date, into seconds. Dates are only compared, so their spelling
@@ -76,7 +90,6 @@ impl Clock {
     }
 
     pub fn seconds(&mut self, cell: &str) -> Option<f64> {
-        const DAY: f64 = 86_400.0;
         let (date, seconds) = Clock::split(cell)?;
         if self.date.as_deref() != Some(date) {
             self.days += f64::from(self.date.replace(date.to_owned()).is_some());
@@ -118,14 +131,22 @@ impl Times {
         let unit = self.unit.or(by_size.map(|(_, unit)| unit));
         let rate = |unit: f64| simplest(1.0 / (step * unit), uncertainty);
         let is_counter = unit.is_none() && step == 1.0;
+        // A spreadsheet counts days from 1900, and MATLAB from the year 0.
+        let may_be_days = [25e3..75e3, 7.2e5..7.7e5].iter().any(|days| days.contains(&self.values[0])) && step < 1e-3;
+        let may_be_ticks = self.values[0] < 1e9 && step > 1.0 && self.values.iter().all(|time| time.fract() == 0.0);
         match given {
+            None if unit.is_none() && (may_be_days || may_be_ticks) => {
+                let (other, short) = if may_be_days { ("days", "d") } else { ("milliseconds", "ms") };
+                Err(problem(format!("the time column has no unit, and may count seconds or {other}"))
+                    .hint(format!("give `rate`, or head the column `time [s]` or `time [{short}]`")))
+            }
             None if is_counter && !self.is_declared => {
                 Err(problem("the first column counts up by 1, which may be samples or seconds".into())
                     .hint("give `rate`"))
             }
             None => Ok(rate(unit.unwrap_or(1.0))),
             Some(given) => {
-                let units = unit.map_or(vec![1.0, 1e-3, 1e-6], |unit| vec![unit]);
+                let units = unit.map_or(vec![1.0, 1e-3, 1e-6, DAY], |unit| vec![unit]);
                 if is_counter
                     || units.iter().any(|&unit| (rate(unit) / given - 1.0).abs() <= RATE_TOLERANCE.max(uncertainty))
                 {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use shmake_core::Problem;
 use shmake_data::Channel;
 
-use crate::columns::heading;
+use crate::columns::{self, heading};
 use crate::delimited::{self, Lines, Rows, SEPARATORS, Separator};
 use crate::load::{Decimal, Load};
 use crate::time::{self, Clock};
@@ -27,19 +27,13 @@ pub enum Cell {
 
 impl Cell {
     fn of(cell: &str, decimal: Decimal) -> Cell {
-        let is_date = || {
-            cell.len() >= 6
-                && ['-', '/', '.']
-                    .iter()
-                    .any(|&mark| cell.split(mark).filter(|part| part.parse::<u16>().is_ok()).count() == 3)
-        };
         let is_missing =
             || ["nan", "na", "n/a", "#n/a", "null", "inf", "-inf"].iter().any(|word| cell.eq_ignore_ascii_case(word));
         match cell {
             "" => Cell::Empty,
             _ if delimited::number(cell, decimal).is_some() || is_missing() => Cell::Number,
             _ if Clock::split(cell).is_some() => Cell::Clock,
-            _ if is_date() => Cell::Date,
+            _ if time::is_date(cell) => Cell::Date,
             _ => Cell::Text,
         }
     }
@@ -104,7 +98,8 @@ impl Reading {
         let understood = self.form().iter().filter(|&&cell| cell != Cell::Text).count();
         // With the wrong mark, `1,5;2,5` falls into `1`, `5;2` and `5`.
         let is_cut = |cell: &&String| {
-            cell.contains([';', '\t', '|']) || cell.split(' ').filter(|word| word.parse::<f64>().is_ok()).count() > 1
+            let numbers = cell.split(' ').filter(|word| word.parse::<f64>().is_ok()).count();
+            cell.contains([';', '\t', '|']) || (numbers > 1 && !cell.split(' ').any(time::is_month))
         };
         let cut = self.rows[self.first].1.iter().filter(is_cut).count();
         self.fit * understood as f64 / self.form().len() as f64 / (1 + 4 * cut) as f64
@@ -272,10 +267,9 @@ pub fn detect(load: &Load, name: &str, text: &str) -> Result<Dialect, Problem> {
         best.is_unit_row(at) || !best.rows[at].1.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()))
     }) {
         if best.is_unit_row(at) {
-            headings
-                .iter_mut()
-                .zip(best.as_header(at))
-                .for_each(|(heading, unit)| heading.unit = unit.trim_matches(['[', ']', '(', ')']).to_owned());
+            headings.iter_mut().zip(best.as_header(at)).for_each(|(heading, unit)| {
+                heading.unit = columns::unit(unit.trim_matches(['[', ']', '(', ')'])).into()
+            });
             dialect.header_rows.push(best.rows[at].1.clone());
         } else if best.forms[at].contains(&Cell::Number) {
             break;

@@ -45,6 +45,8 @@ fn files_as_people_save_them_give_the_clean_result() {
         "\"time\",\"x [g]\",\"y [g]\"\n\"0,00\",\"1,5\",\"-2\"\n\"0,01\",\"0,25\",\"4\"\n\"0,02\",\"-3\",\"0,001\"\n".into(),
         ",time,x [g],y [g]\n0,0.00,1.5,-2\n1,0.01,0.25,4\n2,0.02,-3,0.001\n".into(),
         "when,x [g],y [g]\n31/12/2024 23:59:59.99,1.5,-2\n01/01/2025 00:00:00.00,0.25,4\n01/01/2025 00:00:00.01,-3,1e-3\n".into(),
+        "when,x [g],y [g]\n4 Nov 2022 08:36:24.89,1.5,-2\n4 Nov 2022 08:36:24.90,0.25,4\n4 Nov 2022 08:36:24.91,-3,1e-3\n".into(),
+        "day;at;x [g];y [g]\nNov 4, 2022;8:36:24.89;1.5;-2\nNov 4, 2022;8:36:24.90;0.25;4\nNov 4, 2022;8:36:24.91;-3;1e-3\n".into(),
         "Date;Time;x [g];y [g]\n4.11.22;08:36:24,89;1,5;-2\n4.11.22;08:36:24,90;0,25;4\n4.11.22;08:36:24,91;-3;0,001\n".into(),
     ] {
         assert_eq!(load("{}", &text), expected, "{text}");
@@ -90,6 +92,12 @@ fn ambiguous_files_ask_and_the_answer_settles_it() {
 
     assert!(load("{}", "n,x\n1,0.5\n2,0.1\n3,0.7\n").contains("samples or seconds"));
     assert_eq!(load("{rate: 5}", "n,x\n1,0.5\n2,0.1\n3,0.7\n"), "x @ 5: 0.5, 0.1, 0.7");
+    for (times, other) in [([0.0, 20.0, 40.0], "milliseconds"), ([0.0, 1.0, 2.0].map(|n| 46e3 + n / 4.32e6), "days")] {
+        let text = format!("time,x\n{},0.5\n{},0.1\n{},0.7\n", times[0], times[1], times[2]);
+        assert!(load("{}", &text).contains(&format!("may count seconds or {other}")));
+        assert_eq!(load("{rate: 50}", &text), "x @ 50: 0.5, 0.1, 0.7");
+        assert_eq!(load("{}", text.replace("time", &format!("time [{other}]"))), "x @ 50: 0.5, 0.1, 0.7");
+    }
     assert!(load("{rate: 50}", CLEAN).contains("`rate` is 50 Hz, but the time column shows 100 Hz"));
     assert!(load("{rate: 50, ignore_time: true}", CLEAN).starts_with("x [g], y [g] @ 50"));
 }
