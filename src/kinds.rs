@@ -8,6 +8,7 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     [
         shmake_load::kinds(),
         shmake_simulate::kinds(),
+        shmake_lamb::kinds(),
         shmake_signal::kinds(),
         shmake_learn::kinds(),
         shmake_evaluate::kinds(),

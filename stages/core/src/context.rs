@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use bytes::Bytes;
 use shmake_data::Part;
 
@@ -33,4 +35,22 @@ pub trait Context: Sync {
     /// Offers a state to resume from. `state` is called only when enough work would be lost or the user
     /// has asked to stop, so offer often, and once more when [`Context::proceed`] has failed.
     fn offer_checkpoint(&self, state: &mut dyn FnMut() -> Vec<u8>);
+}
+
+/// Counts the steps of a parallel loop for the progress bar.
+pub struct Progress<'a> {
+    done: AtomicUsize,
+    total: usize,
+    cx: &'a dyn Context,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(total: usize, cx: &'a dyn Context) -> Self {
+        Progress { done: AtomicUsize::new(0), total, cx }
+    }
+
+    pub fn step<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.cx.proceed()?;
+        body().inspect(|_| self.cx.progress(self.done.fetch_add(1, Relaxed) + 1, self.total))
+    }
 }

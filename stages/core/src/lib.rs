@@ -20,7 +20,7 @@ pub mod tree;
 
 pub use bytes::Bytes;
 pub use check::{Check, Outline};
-pub use context::{Context, Kept};
+pub use context::{Context, Kept, Progress};
 pub use filter::Filter;
 pub use input::{Data, Input, Packed, Stored, Summary};
 pub use kind::{About, Gather, Kind, Parsed, Type};

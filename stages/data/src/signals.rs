@@ -38,14 +38,20 @@ pub enum Axis {
         step: f64,
     },
     Index,
+    /// A picture: samples run along x and channels along y, from this corner and `step` metres apart.
+    Plane {
+        x: f64,
+        y: f64,
+        step: f64,
+    },
 }
 
 impl Axis {
-    /// Where a sample lies: seconds from the row's start, hertz, or its index.
+    /// Where a sample lies: seconds from the row's start, hertz, metres, or its index.
     pub fn at(self, sample: usize) -> f64 {
         match self {
             Axis::Time { rate } => sample as f64 / rate,
-            Axis::Frequency { first, step } => first + step * sample as f64,
+            Axis::Frequency { first, step } | Axis::Plane { x: first, step, .. } => first + step * sample as f64,
             Axis::Index => sample as f64,
         }
     }
@@ -55,6 +61,7 @@ impl Axis {
             Axis::Time { .. } => "time",
             Axis::Frequency { .. } => "frequency",
             Axis::Index => "index",
+            Axis::Plane { .. } => "x",
         }
     }
 }
@@ -65,6 +72,7 @@ impl fmt::Display for Axis {
             Axis::Time { rate } => write!(f, "time at {rate} Hz"),
             Axis::Frequency { first, step } => write!(f, "frequency from {first} Hz in steps of {step} Hz"),
             Axis::Index => write!(f, "index"),
+            Axis::Plane { x, step, .. } => write!(f, "x from {x} m in steps of {step} m"),
         }
     }
 }

@@ -40,8 +40,13 @@ pub fn rectify_backward(g: &mut Sheet, slope: f32, signs: &Signs) {
 pub fn sigmoid(x: &mut Sheet) {
     let lines = x.values.lines_mut();
     vectorised!(simd => for line in lines {
-        (splat(simd, 1.0) / (exp(simd, -load(simd, line)) + 1.0)).store_array(line);
+        logistic(simd, load(simd, line)).store_array(line);
     });
+}
+
+#[inline(always)]
+pub(crate) fn logistic<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+    splat(simd, 1.0) / (exp(simd, -x) + 1.0)
 }
 
 /// Turns the gradient of [`sigmoid`]'s output `y` into that of its input.
@@ -74,7 +79,7 @@ pub fn add(x: &mut Sheet, other: Sheet) {
 ///
 /// `exp(x) = 2^n exp(r)` with `|r| <= ln(2) / 2`, where Taylor's eighth term is under 1e-8.
 #[inline(always)]
-fn exp<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+pub(crate) fn exp<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
     let x = x.abs().simd_gt(80.0).select(splat(simd, 80.0).copysign(x), x);

@@ -80,17 +80,23 @@ impl Transposition<'_> {
                     let start = (row + i) * self.from_pitch + column;
                     *vector = V::from_slice(simd, &self.from[start..start + N]);
                 }
-                for _ in 0..N.ilog2() {
-                    let before = square;
-                    for i in 0..N / 2 {
-                        (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + N / 2]);
-                    }
-                }
-                for (i, vector) in square.iter().enumerate() {
+                for (i, vector) in turned::<S, V, N>(square).iter().enumerate() {
                     let start = (column + i) * self.to_pitch + row;
                     vector.store_slice(&mut self.to[start..start + N]);
                 }
             }
         }
     }
+}
+
+/// The transpose of `N` vectors of `N` lanes.
+#[inline(always)]
+pub(crate) fn turned<S: Simd, V: SimdBase<S, Element = f32>, const N: usize>(mut square: [V; N]) -> [V; N] {
+    for _ in 0..N.ilog2() {
+        let before = square;
+        for i in 0..N / 2 {
+            (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + N / 2]);
+        }
+    }
+    square
 }

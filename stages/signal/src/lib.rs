@@ -1,5 +1,6 @@
-//! Stages that turn signals into signals, one record at a time.
+//! Stages that turn signals into signals.
 
+mod array;
 mod augment;
 mod concat;
 mod detrend;
@@ -7,13 +8,16 @@ mod fdd;
 mod measure;
 mod noise;
 mod normalize;
+mod rapid;
 mod rows;
 mod screen;
+mod sdc;
 mod select;
 mod split_channels;
 mod trigger;
 mod window;
 
+pub use array::{Array, Point, distance};
 use shmake_core::Kind;
 
 pub fn kinds() -> Vec<Kind> {
@@ -29,5 +33,7 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<augment::Augment>(),
         Kind::of::<normalize::Normalize>(),
         Kind::of::<fdd::Fdd>(),
+        Kind::of::<sdc::Sdc>(),
+        Kind::of::<rapid::Rapid>(),
     ]
 }

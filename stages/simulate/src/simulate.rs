@@ -3,13 +3,14 @@ use std::f64::consts::TAU;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{
-    About, Check, Context, Input, Kept, Label, Main, Outline, Output, Problem, Result, Stage, Type, Whole, Work, cores,
+    About, Check, Context, Input, Kept, Label, Main, Outline, Output, Problem, Progress, Result, Stage, Type, Whole,
+    Work, cores,
 };
 use shmake_data::{Axis, Layout, Part, Value};
 
 use crate::frame::{Frame, Place, System};
 use crate::model::{AREA, MODE_COLUMNS, Model, POINT, TRIAL};
-use crate::response::{Basis, Load, Progress, Recipe, Sampling, Scatter, Sensor, movable};
+use crate::response::{Basis, Load, Recipe, Sampling, Scatter, Sensor, movable};
 
 /// Modes are kept up to this multiple of the band. Residual vectors stand for the rest.
 const MARGIN: f64 = 1.5;

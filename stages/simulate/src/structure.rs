@@ -3,14 +3,15 @@ use std::f64::consts::TAU;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{
-    About, Check, Context, Input, Label, Outline, Output, Problem, Result, Stage, Type, UserPath, Whole, Work, cores,
+    About, Check, Context, Input, Label, Outline, Output, Problem, Progress, Result, Stage, Type, UserPath, Whole,
+    Work, cores,
 };
 use shmake_data::{Table, Value};
 
 use crate::damage::{Cases, HotSpot, Setting, hot_spots};
 use crate::frame::{Frame, Mass, Spring, System, Water};
 use crate::model::{self, Damping, MODE_COLUMNS, Model};
-use crate::response::{Load, Progress};
+use crate::response::Load;
 use crate::shapes::{Caisson, Jacket, Source, Stern, Tables, Tube};
 
 /// A structure and its damage cases, solved for natural modes.

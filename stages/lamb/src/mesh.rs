@@ -1,0 +1,167 @@
+//! The cells that one mode is solved on, and where edges, cracks and sensors lie among them.
+
+use std::ops::Range;
+
+use shmake_kernels::plate::Field;
+use shmake_signal::{Point, distance};
+
+use crate::crack::Crack;
+use crate::plate::{Edges, Mode, Plate};
+
+/// In wavelengths: the clear plate around the sensors and cracks, and the absorbing rim around that.
+const CLEAR: f64 = 1.0;
+const RIM: f64 = 2.5;
+/// The share of a wave that would come back from the rim if entering it cost nothing.
+const ECHO: f64 = 1e-3;
+
+/// Cells beyond the fastest wave that are still computed, because the grid blurs its front.
+pub const BLUR: f64 = 24.0;
+
+/// Square cells. The grid has a further column and row, for the velocities on the last faces.
+pub struct Mesh {
+    pub mode: Mode,
+    pub spacing: f64,
+    /// The centre of the first cell.
+    first: Point,
+    pub cells: [usize; 2],
+    /// The width of the absorbing rim, and the damping at its outer edge in 1/s.
+    rim: Option<[f64; 2]>,
+}
+
+/// The cells of one row that a sensor covers.
+pub struct Strip {
+    pub sensor: usize,
+    pub start: usize,
+    /// The covered share of each.
+    pub shares: Vec<f32>,
+}
+
+/// The lowest and the highest of the points on each axis, `margin` further out.
+fn bounds(points: &[Point], margin: f64) -> [[f64; 2]; 2] {
+    let end = |axis: usize, pick: fn(f64, f64) -> f64| points.iter().map(|at| at[axis]).fold(f64::NAN, pick);
+    [0, 1].map(|axis| [end(axis, f64::min) - margin, end(axis, f64::max) + margin])
+}
+
+impl Mesh {
+    /// Covers no more than the sensors can hear of: `reach` is how far a wave gets in the whole record.
+    pub fn new(
+        plate: &Plate,
+        mode: Mode,
+        [spacing, frequency, reach]: [f64; 3],
+        sensors: &[Point],
+        cracks: &[Crack],
+    ) -> Mesh {
+        let [_, wavelength] = plate.wavelengths(mode, frequency);
+        let rim = (plate.edges == Edges::Absorbing).then(|| {
+            // A bending wave's energy travels up to twice as fast as its crests.
+            let speed = wavelength * frequency * if mode == Mode::A0 { 2.0 } else { 1.0 };
+            [RIM * wavelength, -1.5 * ECHO.ln() * speed / (RIM * wavelength)]
+        });
+        let all: Vec<Point> = cracks.iter().flat_map(Crack::tips).chain(sensors.iter().copied()).collect();
+        let wanted = match rim {
+            Some([width, _]) => bounds(&all, CLEAR * wavelength + width),
+            None => bounds(sensors, reach / 2.0 + BLUR * spacing),
+        };
+        let axes = [0, 1].map(|axis| {
+            let whole = (plate.size[axis] / spacing).round();
+            let [low, high] = wanted[axis].map(|end| end / spacing + whole / 2.0);
+            let [low, high] = if rim.is_some() { [low, high] } else { [low.max(0.0), high.min(whole)] };
+            ((low.floor() + 0.5 - whole / 2.0) * spacing, (high.ceil() - low.floor()) as usize)
+        });
+        Mesh { mode, spacing, first: axes.map(|axis| axis.0), cells: axes.map(|axis| axis.1), rim }
+    }
+
+    pub fn count(&self) -> f64 {
+        self.cells[0] as f64 * self.cells[1] as f64
+    }
+
+    /// A point in cells from the centre of the first.
+    pub fn in_cells(&self, point: Point) -> Point {
+        [0, 1].map(|axis| (point[axis] - self.first[axis]) / self.spacing)
+    }
+
+    /// The grid's columns or rows from `low` to `high`.
+    pub fn between(&self, axis: usize, low: f64, high: f64) -> Range<usize> {
+        let end = ((high + 1.0) as usize).min(self.cells[axis] + 1);
+        (low as usize).min(end)..end
+    }
+
+    /// The share of its values that each column, and each row, keeps in a step.
+    pub fn kept(&self, step: f64) -> [Vec<f32>; 2] {
+        self.cells.map(|cells| {
+            let kept = |cell: usize| {
+                let Some([width, damping]) = self.rim else { return 1.0 };
+                let depth = (1.0 - cell.min(cells - cell) as f64 * self.spacing / width).max(0.0);
+                (-damping * depth * depth * step).exp() as f32
+            };
+            (0..=cells).map(kept).collect()
+        })
+    }
+
+    /// For each row, the stresses that stay zero: those on or past an edge, and those that would tie
+    /// together the two faces of the crack.
+    pub fn cuts(&self, crack: Option<Crack>) -> Vec<Vec<(Field, usize)>> {
+        // Each stress lies this far from its cell's centre, and ties points along these axes.
+        let stresses: &[(Field, Point, &[usize])] = &[
+            (Field::Sxx, [0.0, 0.0], &[0, 1]),
+            (Field::Syy, [0.0, 0.0], &[0, 1]),
+            (Field::Sxy, [-0.5, -0.5], &[0, 1]),
+            (Field::Qx, [-0.5, 0.0], &[0]),
+            (Field::Qy, [0.0, -0.5], &[1]),
+        ];
+        let stresses = &stresses[..if self.mode == Mode::A0 { 5 } else { 3 }];
+        // The nudge keeps the crack off the grid's own points, where rounding would pick their side.
+        let crack = crack.map(|crack| {
+            let [x, y] = self.in_cells(crack.middle);
+            Crack { length: crack.length / self.spacing, middle: [x + 1.3e-6, y + 0.7e-6], ..crack }
+        });
+        let is_cut = |at: Point, ties: &[usize]| {
+            let shifted = |axis: usize, by: f64| if axis == 0 { [at[0] + by, at[1]] } else { [at[0], at[1] + by] };
+            (0..2).any(|axis| at[axis] <= -0.5 || at[axis] >= self.cells[axis] as f64 - 0.5)
+                || crack
+                    .is_some_and(|crack| ties.iter().any(|&axis| crack.parts(shifted(axis, -0.5), shifted(axis, 0.5))))
+        };
+        let near = crack.map_or([0..0, 0..0], |crack| {
+            let ends = bounds(&crack.tips(), 2.0);
+            [0, 1].map(|axis| self.between(axis, ends[axis][0], ends[axis][1]))
+        });
+        let row = |row: usize| {
+            let inner = match row {
+                _ if row == 0 || row == self.cells[1] => 1..self.cells[0],
+                _ if near[1].contains(&row) => near[0].clone(),
+                _ => 0..0,
+            };
+            let all = inner.chain([0, self.cells[0]]).flat_map(|column| stresses.iter().map(move |it| (column, it)));
+            all.filter(|&(column, (_, [x, y], ties))| is_cut([column as f64 + x, row as f64 + y], ties))
+                .map(|(column, stress)| (stress.0, column))
+                .collect()
+        };
+        (0..=self.cells[1]).map(row).collect()
+    }
+
+    /// For each row, what these discs cover of it. A disc's shares add up to its area in cells.
+    pub fn strips(&self, sensors: &[Point], diameter: f64) -> Vec<Vec<Strip>> {
+        /// Points along a cell's side at which the cover is tried.
+        const TRIES: usize = 8;
+        let radius = diameter / 2.0 / self.spacing;
+        let mut rows: Vec<Vec<Strip>> = (0..=self.cells[1]).map(|_| Vec::new()).collect();
+        for (sensor, centre) in sensors.iter().map(|&point| self.in_cells(point)).enumerate() {
+            let [columns, lines] = [0, 1].map(|axis| {
+                let covered = self.between(axis, centre[axis] - radius, centre[axis] + radius + 1.0);
+                covered.start..covered.end.min(self.cells[axis])
+            });
+            for row in lines {
+                let share = |column: usize| {
+                    let offset = |at: usize| (at as f64 + 0.5) / TRIES as f64 - 0.5;
+                    let points = (0..TRIES * TRIES)
+                        .map(|at| [column as f64 + offset(at % TRIES), row as f64 + offset(at / TRIES)]);
+                    let cover =
+                        points.map(|point| (0.5 + (radius - distance(point, centre)) * TRIES as f64).clamp(0.0, 1.0));
+                    (cover.sum::<f64>() / (TRIES * TRIES) as f64) as f32
+                };
+                rows[row].push(Strip { sensor, start: columns.start, shares: columns.clone().map(share).collect() });
+            }
+        }
+        rows
+    }
+}
