@@ -135,7 +135,7 @@ pub struct ShowArgs {
 pub struct ExportArgs {
     #[command(flatten)]
     pub result: ResultArgs,
-    /// The file to write: .parquet, .csv, .npz, or .safetensors for a trained model
+    /// The file to write: .parquet, .csv, .npz, .safetensors for a trained model, or .png for tomograms
     pub file: PathBuf,
     /// The fold whose model to write, if there are several
     #[arg(long, value_name = "N")]

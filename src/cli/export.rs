@@ -8,7 +8,7 @@ use shmake_data::{Table, Value, parquet};
 
 use super::args::ExportArgs;
 use super::select::{self, Selection};
-use super::{Outcome, note, npz};
+use super::{Outcome, note, npz, picture};
 
 const MODEL: &str = "model";
 
@@ -18,6 +18,7 @@ enum Format {
     Csv,
     Npz,
     Safetensors,
+    Png,
 }
 
 pub fn export(args: &ExportArgs) -> Outcome {
@@ -27,8 +28,11 @@ pub fn export(args: &ExportArgs) -> Outcome {
         "csv" => Format::Csv,
         "npz" => Format::Npz,
         "safetensors" => Format::Safetensors,
+        "png" => Format::Png,
         other => {
-            return Err(Problem::unknown("file extension", other, &["parquet", "csv", "npz", "safetensors"]).into());
+            return Err(
+                Problem::unknown("file extension", other, &["parquet", "csv", "npz", "safetensors", "png"]).into()
+            );
         }
     };
     if args.fold.is_some() && format != Format::Safetensors {
@@ -42,6 +46,7 @@ pub fn export(args: &ExportArgs) -> Outcome {
                 .hint("name a `train` stage, or write .parquet, .csv or .npz"))
         }
         Format::Safetensors => selection.only().map(drop),
+        Format::Png => picture::check(selection),
         _ if selection.is_signals() => selection.only().map(drop),
         _ => select::require_tabular(selection),
     };
@@ -82,6 +87,7 @@ fn write(selection: &Selection, format: Format, fold: Option<usize>, file: &mut 
                 })?;
             Ok(file.write_all(model)?)
         }
+        (Format::Png, _) => picture::write(selection.only()?, file),
         (Format::Npz, _) => npz::write(&selection.table()?, signals, file),
         (Format::Parquet, None) => Ok(file.write_all(&parquet::write_table(&selection.table()?)?)?),
         (Format::Parquet, Some(signals)) => {

@@ -4,6 +4,7 @@ mod args;
 mod export;
 mod inspect;
 mod npz;
+mod picture;
 mod reference;
 mod run;
 mod select;

@@ -113,9 +113,11 @@ impl Reader<'_> {
         };
         let inputs = names("input", !about.takes.is_empty(), true);
         let splits = names("split", about.per_fold, true);
+        let models = names("model", about.applies_model, true);
         let over = names("over", about.gather == Gather::Over, false).into_iter().map(|(axis, _)| axis).collect();
 
-        for (field, names, is_single) in [("input", &inputs, about.gather == Gather::Nothing), ("split", &splits, true)]
+        for (field, names, is_single) in
+            [("input", &inputs, about.gather == Gather::Nothing), ("split", &splits, true), ("model", &models, true)]
         {
             if let Some((_, place)) = names.get(1).filter(|_| is_single) {
                 let hint = format!("to run it on each, write matrix: {{from: [a, b]}} and {field}: \"${{from}}\"");
@@ -136,12 +138,15 @@ impl Reader<'_> {
                 .map(|(name, place)| self.wire(field, name, *place, takes).map_err(|problem| problem.at(*place)));
             wires.filter_map(|wire| wire.map_err(|problem| problems.push(problem)).ok()).collect()
         };
-        Variant {
-            inputs: wires("input", &inputs, about.takes),
-            split: wires("split", &splits, &[Type::Split]).pop(),
-            over,
-            own,
+        let (mut inputs, split) = (wires("input", &inputs, about.takes), wires("split", &splits, &[Type::Split]).pop());
+        if let Some(model) = wires("model", &models, &[Type::Predictions]).pop() {
+            if self.kinds[model.stage].is_some_and(|kind| !kind.about.per_fold) {
+                let problem = Problem::new(format!("`{}` has predictions, but no networks", model.reference.stage));
+                problems.push(problem.hint("name a `train` stage").at(model.place));
+            }
+            inputs.push(model);
         }
+        Variant { inputs, split, over, own }
     }
 
     fn wire(&self, field: &str, name: &str, place: Place, takes: &[Type]) -> Result<Wire, Problem> {

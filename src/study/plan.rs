@@ -173,7 +173,10 @@ impl Planner<'_> {
             .into_iter()
             .map(|input| Some(Link { cell: input.draft.id?, source: input.source, values: input.values }));
         let split = wired.split.map_or(Some(None), |split| split.id.map(Some));
-        if let Some((inputs, split)) = links.collect::<Option<Vec<Link>>>().zip(split) {
+        if let Some((mut inputs, split)) = links.collect::<Option<Vec<Link>>>().zip(split) {
+            let model = inputs.last().filter(|_| kind.about.applies_model);
+            let its_split = model.and_then(|model| self.graph[model.cell].split);
+            inputs.extend(its_split.map(|cell| Link { cell, source: String::new(), values: Vec::new() }));
             let seed = parsed.stage.is_random().then_some([self.seed, own_seed.unwrap_or(0)]);
             let cell =
                 Cell { stage: entry.key.clone(), values, name, about: kind.about, parsed, seed, inputs, split, node };

@@ -31,6 +31,22 @@ const CASES: &[Case] = &[
         "load: {sine: {at: topx, peak: 2, frequency: 1}}", "sensors: topy", "rate: 60", "duration: 2", "repeats: 2",
         "anti_alias: false", "band: 20", "noise: 0.1", "faults: 0.1", "scatter: {load: 0.1}",
     ]),
+    ("simulate-lamb", &[
+        "plate: {size: [0.04, 0.04], thickness: 0.002}", "sensors: {radius: 0.01, count: 2}", "burst: {frequency: 1e5}",
+        "rate: 1e6", "duration: 6e-5", "grid: 0.0008",
+    ], &[
+        "plate: {size: [0.04, 0.05], thickness: 0.002}", "sensors: [[0, 0], [0.01, 0]]", "diameter: 0.004",
+        "burst: {frequency: 1e5, cycles: 3}", "cracks: {length: 0.01}", "rate: 2e6", "duration: 7e-5", "modes: s0",
+        "grid: 0.0007", "noise: 0.1", "scatter: {temperature: 1}", "name: other",
+    ]),
+    ("sdc", &["input: noisy", "baseline: {state: low}"], &["baseline: {state: high}", "per: noise"]),
+    ("rapid", &["input: records", "sensors: {radius: 1, count: 3}"], &[
+        "sensors: {radius: 2, count: 3}", "paths: [[1, 2]]", "beta: 1.1", "pixels: 9", "threshold: 0.5", "actual: [start, end]",
+    ]),
+    ("predict", &["input: noisy", "model: net"], &["model: other"]),
+    ("train", &["input: noisy", "split: folds", "target: copy", "task: regress", "epochs: 1", "model: []"], &[
+        "task: classify", "output: sigmoid", "init: he", "noise: 0.1",
+    ]),
     ("select", &["input: records", "channels: [x, y]"], &["channels: [y, x]", "where: {state: low}"]),
     ("screen", &["input: records"], &["faults: dead", "floor: 0.001", "pile: 9", "spike: 9"]),
     ("detrend", &["input: records"], &["method: linear"]),

@@ -6,6 +6,7 @@ mod commands;
 mod docs;
 mod evaluation;
 mod failures;
+mod guided_waves;
 mod keys;
 mod loading;
 mod messages;

@@ -26,6 +26,18 @@ stages:
     duration: 1
     noise: 0.1
     scatter: {load: 0.1}
+  simulate-lamb:
+    kind: simulate-lamb
+    plate: {size: [0.06, 0.05], thickness: 0.002}
+    sensors: {radius: 0.02, count: 3}
+    burst: {frequency: 1e5}
+    cracks: {length: 0.01, angle: 20, x: 0.005}
+    rate: 1e6
+    duration: 8e-5
+    noise: 0.001
+  sdc:             {kind: sdc, input: simulate-lamb, baseline: {case: intact}}
+  rapid:           {kind: rapid, input: sdc, sensors: {radius: 0.02, count: 3}, pixels: 9}
+  predict:         {kind: predict, input: window, model: 'train[rate=0.02]'}
   select:          {kind: select, input: load, where: {state: low}, channels: y}
   screen:          {kind: screen, input: load, floor: 0.355}
   detrend:         {kind: detrend, input: load, method: linear}

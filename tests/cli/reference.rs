@@ -11,7 +11,7 @@ fn setting(name: &str) -> String {
 fn python(script: &str) {
     let mut command = Project::new("").program(&setting("SHMAKE_PYTHON"));
     command.current_dir(repository()).arg(format!("tests/reference/{script}")).arg(env!("CARGO_BIN_EXE_shmake"));
-    Ended::from(command.output().unwrap()).exits(0);
+    print!("{}", Ended::from(command.output().unwrap()).exits(0).stdout);
 }
 
 #[test]
@@ -43,4 +43,33 @@ fn the_frame_study_runs_on_measured_records() {
     let longer = with(&["--set", "cnn.epochs=21"]);
     assert!(project.status(&longer).contains("cnn[view=svd]: epochs 20 -> 21"));
     assert_eq!(project.run(&longer).ran(), ["cnn[view=history]", "cnn[view=svd]", "fused", "scores"]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn guided_waves_match_their_closed_forms_and_tomograms_match_numpy() {
+    python("waves.py");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn regression_matches_pytorch_and_scikit_learn() {
+    python("regression.py");
+}
+
+#[test]
+#[ignore = "needs Python and measured data"]
+fn sdc_matches_numpy_on_measured_waves() {
+    python("delamination.py");
+}
+
+#[test]
+#[ignore = "needs measured data"]
+fn the_delamination_study_tests_each_temperature_on_networks_trained_at_the_other() {
+    let project = Project::shipped("delamination.yaml");
+    let data = format!("data={}/data/lamb-delamination", setting("SHMAKE_SHARED"));
+    project.run(&["--set", &data]);
+    let rows = project.show(&["network[baseline=matched]", "--set", &data]);
+    assert_eq!(rows.len(), 70 * 20);
+    assert!(rows.iter().all(|row| (row["fold"] == 0) == (row["temperature_c"] == "20")));
 }

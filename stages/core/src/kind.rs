@@ -51,12 +51,14 @@ pub struct About {
     pub gives: Type,
     /// Whether the kind has a `split` field and runs per fold.
     pub per_fold: bool,
+    /// Whether the kind has a `model` field. It then gets two more inputs: that stage, and its split.
+    pub applies_model: bool,
     pub gather: Gather,
 }
 
 impl About {
     pub const fn new(name: &'static str, version: u32, takes: &'static [Type], gives: Type) -> Self {
-        About { name, version, takes, gives, per_fold: false, gather: Gather::Nothing }
+        About { name, version, takes, gives, per_fold: false, applies_model: false, gather: Gather::Nothing }
     }
 
     /// A kind that turns signals into signals.
@@ -66,8 +68,12 @@ impl About {
 
     /// The fields that the engine reads for this kind, as opposed to its parameters.
     pub fn wiring(&self) -> Vec<&'static str> {
-        let optional =
-            [("input", !self.takes.is_empty()), ("split", self.per_fold), ("over", self.gather == Gather::Over)];
+        let optional = [
+            ("input", !self.takes.is_empty()),
+            ("split", self.per_fold),
+            ("model", self.applies_model),
+            ("over", self.gather == Gather::Over),
+        ];
         ["kind", "matrix", "seed"]
             .into_iter()
             .chain(optional.into_iter().filter(|field| field.1).map(|field| field.0))

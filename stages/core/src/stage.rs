@@ -80,7 +80,7 @@ pub trait RowWise: Sync {
 }
 
 pub trait Whole: Sync {
-    /// `inputs` has exactly one entry unless the kind gathers cells or takes no input.
+    /// `inputs` has exactly one entry unless the kind gathers cells, applies a model or takes no input.
     fn run(&self, inputs: &[Input], cx: &dyn Context) -> Result<Output>;
 }
 

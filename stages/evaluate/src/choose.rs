@@ -3,22 +3,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{About, Check, Context, Gather, Input, Outline, Output, Problem, Result, Stage, Type, Whole, Work};
-use shmake_data::predictions::FOLD;
+use shmake_data::predictions::{FOLD, TARGET};
 use shmake_data::{Role, Table, Value};
 
 use crate::metrics::{Metric, Tally};
 use crate::predicted::{Common, Predicted, insert_axes, natural_order};
 
-/// For each fold, takes the predictions of the cell that does best on its validation rows.
+/// For each fold and target, takes the predictions of the cell that does best on its validation rows.
 ///
 /// This is the way to tune: test rows have no say. A tie goes to the cell that gives the right classes
 /// the higher probability, then to the first. The further output `choices` lists every cell's score in
 /// every fold, with 1 in `chosen` for the winner.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Choose {
-    /// What the cells are judged by.
-    #[serde(default)]
-    metric: Metric,
+    /// What the cells are judged by: `accuracy` unless told, or `mae` for a regression. Signed errors count by their size.
+    metric: Option<Metric>,
 }
 
 impl Stage for Choose {
@@ -35,24 +34,23 @@ impl Stage for Choose {
     }
 }
 
-impl Choose {
-    /// The metric on these validation rows, and the mean log-probability of their classes.
-    fn judge(&self, member: &Predicted, fold: &Value, rows: Option<&Vec<usize>>) -> Result<[f64; 2]> {
-        let Some(rows) = rows else {
-            let problem = Problem::new(format!("{} has no validation rows in fold {fold}", member.name));
-            return Err(problem.hint("give the split a `validation` share").field("input").into());
-        };
-        let Some(value) = self.metric.of(&Tally::new(member, [rows]).total()) else {
-            let problem =
-                Problem::new(format!("`{}` has no value on the validation rows of fold {fold}", self.metric.name()));
-            return Err(problem.hint("use `accuracy`").field("metric").into());
-        };
-        let shares = rows
-            .iter()
-            .map(|&row| &member.table.rows[row])
-            .filter_map(|row| member.probability(row, &row[member.actual]));
-        Ok([value, shares.map(|share| share.max(1e-12).ln()).sum::<f64>() / rows.len() as f64])
-    }
+/// The metric on a fold's validation rows of one target, and the mean log-probability of their classes.
+fn judge(metric: Metric, member: &Predicted, key: &[Value], rows: Option<&Vec<usize>>) -> Result<[f64; 2]> {
+    let (fold, target) = (&key[0], &key[1]);
+    let Some(rows) = rows else {
+        let problem = Problem::new(format!("{} has no validation rows of `{target}` in fold {fold}", member.name));
+        return Err(problem
+            .hint("give the split a `validation` share, and all cells one `target`")
+            .field("input")
+            .into());
+    };
+    let Some(value) = metric.of(&Tally::new(member, [rows]).total()) else {
+        let problem = Problem::new(format!("`{}` has no value on the validation rows of fold {fold}", metric.name()));
+        return Err(problem.hint("leave `metric` out").field("metric").into());
+    };
+    let shares =
+        rows.iter().map(|&row| &member.table.rows[row]).filter_map(|row| member.probability(row, &row[member.actual]));
+    Ok([value, shares.map(|share| share.max(1e-12).ln()).sum::<f64>() / rows.len() as f64])
 }
 
 /// The folds that test on each group, which tells one split from another.
@@ -86,28 +84,30 @@ impl Whole for Choose {
             let problem = Problem::new(format!("{} pools rows of several folds", pooled.name));
             return Err(problem.hint("add `fold` to its `per`, or choose before pooling").field("input").into());
         }
-        let by_fold =
-            |member: &Predicted, rows: &mut dyn Iterator<Item = usize>| member.table.group(rows, &[member.fold]);
+        let by_fold = |member: &Predicted, rows: &mut dyn Iterator<Item = usize>| {
+            member.table.group(rows, &[member.fold, member.target])
+        };
         let watched: Vec<_> =
             members.iter().map(|member| by_fold(member, &mut member.scorable(Role::Validation))).collect();
         let all: Vec<_> = members.iter().map(|member| by_fold(member, &mut (0..member.table.rows.len()))).collect();
         let mut folds: Vec<&Vec<Value>> = all[0].keys().collect();
         folds.sort_by(|a, b| natural_order(a, b));
 
-        let common = Common::of(&members);
-        let (mut table, mut choices) = (common.table(&[]), Table::new([FOLD, "input", "metric", "value", "chosen"]));
-        let sign = if self.metric.higher_is_better() { 1.0 } else { -1.0 };
+        let (common, metric) = (Common::of(&members)?, Metric::for_source(self.metric, &members[0])?);
+        let (mut table, mut choices) =
+            (common.table(&[]), Table::new([FOLD, TARGET, "input", "metric", "value", "chosen"]));
         for fold in folds {
             let scores =
-                members.iter().zip(&watched).map(|(member, watched)| self.judge(member, &fold[0], watched.get(fold)));
+                members.iter().zip(&watched).map(|(member, watched)| judge(metric, member, fold, watched.get(fold)));
             let scores = scores.collect::<Result<Vec<_>>>()?;
-            let merit = |at: usize| [sign * scores[at][0], scores[at][1]];
+            let merit = |at: usize| [metric.merit(scores[at][0]), scores[at][1]];
             let best = (1..scores.len()).fold(0, |best, at| if merit(at) > merit(best) { at } else { best });
             for (at, [value, _]) in scores.iter().enumerate() {
                 choices.push([
                     fold[0].clone(),
+                    fold[1].clone(),
                     (at + 1).into(),
-                    self.metric.name().into(),
+                    metric.name().into(),
                     (*value).into(),
                     usize::from(at == best).into(),
                 ]);
@@ -119,7 +119,7 @@ impl Whole for Choose {
             }
         }
         let input_of: Vec<usize> = (0..choices.rows.len()).map(|row| row % inputs.len()).collect();
-        insert_axes(&mut choices, 2, "", inputs, &input_of);
+        insert_axes(&mut choices, 3, "", inputs, &input_of);
         Ok(Output::table(table).with_table("choices", choices))
     }
 }
@@ -129,7 +129,7 @@ mod tests {
     use shmake_core::testing::table;
 
     use super::*;
-    use crate::fixtures::{guesses, number, predictions, run};
+    use crate::fixtures::{estimates, guesses, number, predictions, run};
 
     /// Two folds, in which the cell gives the right class of a validation row this probability.
     fn cell(rate: &str, shares: [f64; 2], on_test: usize) -> Input {
@@ -153,6 +153,20 @@ mod tests {
                 assert_eq!(number(&extras[0], 3, "rate"), 0.2);
             }
         }
+    }
+
+    #[test]
+    fn a_regression_is_chosen_by_the_size_of_its_error() {
+        let cell = |guess: f64| {
+            let sides =
+                [("validation", "v"), ("test", "t")].map(|(role, record)| estimates(role, &[(record, 5.0, &[guess])]));
+            table("", &[], Table::stack(sides))
+        };
+        let inputs = [cell(1.0), cell(6.0), cell(8.0)];
+        for yaml in ["{}", "{metric: bias}"] {
+            assert_eq!(number(&run::<Choose>(yaml, &inputs).unwrap().0, 1, "predicted"), 6.0);
+        }
+        assert!(run::<Choose>("{metric: f1}", &inputs).unwrap_err().contains("predicts numbers, which have no `f1`"));
     }
 
     #[test]

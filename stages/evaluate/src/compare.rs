@@ -32,8 +32,8 @@ pub struct Compare {
     /// The columns whose values make the pairs. The split's groups, if left out.
     #[serde(default = "groups")]
     pair: Vec<String>,
-    /// The metrics to compare.
-    #[serde(default = "accuracy")]
+    /// The metrics to compare: `accuracy` unless told, or `mae` for a regression.
+    #[serde(default)]
     metric: Vec<Metric>,
     /// Columns whose values are compared apart.
     #[serde(default)]
@@ -45,10 +45,6 @@ pub struct Compare {
 
 fn groups() -> Vec<String> {
     vec![GROUP.to_owned()]
-}
-
-fn accuracy() -> Vec<Metric> {
-    vec![Metric::Accuracy]
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +79,6 @@ impl Stage for Compare {
         check_slicing(check, &self.filter, &self.by, &[&["source", "against", TARGET][..], &FIGURES].concat());
         check.require(!self.pair.is_empty(), "pair", "name at least one column");
         self.pair.iter().for_each(|column| check.column("pair", column));
-        check.require(!self.metric.is_empty(), "metric", "name at least one metric");
         check.distinct("metric", &self.metric.iter().map(|metric| metric.name()).collect::<Vec<_>>());
         Outline::default()
     }
@@ -97,7 +92,8 @@ impl Stage for Compare {
 type Scores = IndexMap<Vec<Value>, IndexMap<Vec<Value>, Vec<Option<f64>>>>;
 
 impl Compare {
-    fn scores(&self, source: &Predicted, cx: &dyn Context) -> Result<Scores> {
+    fn scores(&self, source: &Predicted, metrics: &[Metric], cx: &dyn Context) -> Result<Scores> {
+        metrics.iter().try_for_each(|&metric| Metric::for_source(Some(metric), source).map(drop))?;
         let columns = source.columns(&self.pair, "pair")?;
         let mut scores = Scores::new();
         for (slice, rows) in source.slices(&self.filter, &self.by)? {
@@ -110,7 +106,7 @@ impl Compare {
             let pairs = source.table.group(rows, &columns);
             let tally = Tally::new(source, pairs.values());
             let values = (0..pairs.len()).map(|pair| tally.sums([pair]));
-            let values = values.map(|sums| self.metric.iter().map(|metric| metric.of(&sums)).collect());
+            let values = values.map(|sums| metrics.iter().map(|metric| metric.of(&sums)).collect());
             scores.insert(slice, pairs.into_keys().zip(values).collect());
         }
         Ok(scores)
@@ -137,7 +133,9 @@ impl Whole for Compare {
             return Err(problem.hint("name them, as in input: [\"cnn[view=svd]\", other]").field("input").into());
         }
         let sources = Predicted::all(inputs)?;
-        let scores = sources.iter().map(|source| self.scores(source, cx)).collect::<Result<Vec<_>>>()?;
+        let usual = [Metric::for_source(None, &sources[0])?];
+        let metrics = if self.metric.is_empty() { &usual } else { &self.metric[..] };
+        let scores = sources.iter().map(|source| self.scores(source, metrics, cx)).collect::<Result<Vec<_>>>()?;
         let columns = ["source", "against"].into_iter().chain(self.by.iter().map(String::as_str));
         let mut table = Table::new(columns.chain([TARGET]).chain(FIGURES));
         let (mut sides, mut p_values) = ([Vec::new(), Vec::new()], Vec::new());
@@ -156,7 +154,7 @@ impl Whole for Compare {
                         .field("input")
                         .into());
                 }
-                for (at, metric) in self.metric.iter().enumerate() {
+                for (at, metric) in metrics.iter().enumerate() {
                     let differences: Vec<f64> =
                         ours.iter().filter_map(|(pair, ours)| Some(ours[at]? - theirs[pair][at]?)).collect();
                     let [statistic, p_value] = self.judge(&differences);

@@ -10,15 +10,18 @@ use shmake_core::{
 use shmake_data::Value;
 use statrs::statistics::Statistics;
 
+use crate::metrics::{TRIM, trimmed_mean};
 use crate::predicted::{Common, Predicted};
 use pools::{Opinion, Pools};
 
 const ORDINAL: [&str; 2] = ["mean", "sigma"];
+const SPREAD: [&str; 3] = ["sd", "min", "max"];
 
 /// Joins several predictions of one target into one.
 ///
 /// Row by row, its inputs must have predicted the same rows under the same split. Members that were not
-/// trained on a class give it a probability of 0.
+/// trained on a class give it a probability of 0. A regression gets the columns `sd`, `min` and `max` of
+/// all its members' values.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Ensemble {
     /// How the predictions are joined.
@@ -37,18 +40,18 @@ pub struct Ensemble {
 }
 
 fn fifth() -> f64 {
-    0.2
+    TRIM
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Method {
-    /// The class with the highest mean probability.
+    /// The class with the highest mean probability, or a regression's mean.
     #[default]
     Mean,
     /// The class that most members predict; a tie goes by mean probability. `p_` columns hold shares of the vote.
     Vote,
-    /// Like `mean`, without each class's highest and lowest probabilities.
+    /// Like `mean`, without each class's highest and lowest probabilities, or the highest and lowest values.
     Trimmed,
     /// Fits a normal distribution to the predicted levels, and adds its `mean` and `sigma`. It predicts
     /// the level nearest to the mean: from `order`, else the nearest whole number if all classes are
@@ -117,18 +120,27 @@ impl Ensemble {
         }
     }
 
-    /// The cells from `predicted` on.
+    /// The share of the members that is dropped at each end.
+    fn trimmed(&self) -> f64 {
+        if self.method == Method::Trimmed { self.trim } else { 0.0 }
+    }
+
+    /// A regression's cells from `predicted` on.
+    fn average(&self, opinions: &[Opinion]) -> Vec<Value> {
+        let mut values: Vec<f64> = opinions.iter().filter_map(|it| it.row[it.source.predicted].number()).collect();
+        values.sort_by(f64::total_cmp);
+        let spread = [Statistics::std_dev(&values), Statistics::min(&values), Statistics::max(&values)];
+        [trimmed_mean(values, self.trimmed())].into_iter().chain(spread).map(Value::from).collect()
+    }
+
+    /// A classifier's cells from `predicted` on.
     fn join(&self, opinions: &[Opinion], classes: &[Value], levels: &[f64]) -> Result<Vec<Value>> {
         let n = opinions.len() as f64;
-        let dropped = if self.method == Method::Trimmed { (self.trim * n + 1e-9) as usize } else { 0 };
         let (mut means, mut known) = (Vec::new(), Vec::new());
         for class in classes {
             let shares = opinions.iter().map(|opinion| opinion.source.probability(opinion.row, class));
             known.push(shares.clone().any(|share| share.is_some()));
-            // Sorted, so that the order of the inputs does not reach the last bit.
-            let mut shares: Vec<f64> = shares.map(Option::unwrap_or_default).collect();
-            shares.sort_by(f64::total_cmp);
-            means.push(shares[dropped..shares.len() - dropped].iter().sum::<f64>());
+            means.push(trimmed_mean(shares.map(Option::unwrap_or_default).collect(), self.trimmed()));
         }
         let total = means.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         means.iter_mut().for_each(|mean| *mean /= total);
@@ -168,12 +180,15 @@ impl Whole for Ensemble {
                 .into());
         }
         let members = Predicted::all(inputs)?;
-        let common = Common::of(&members);
-        let is_ordinal = self.method == Method::Ordinal;
-        if let Some(name) =
-            ORDINAL.iter().find(|&name| is_ordinal && common.columns.iter().any(|column| column == name))
-        {
-            let problem = Problem::new(format!("`ordinal` adds the column `{name}`, which the rows already have"));
+        let common = Common::of(&members)?;
+        let (is_ordinal, is_regression) = (self.method == Method::Ordinal, members[0].is_regression());
+        if is_regression && (is_ordinal || self.method == Method::Vote) {
+            let problem = Problem::new(format!("this method joins classes, but {} predicts numbers", members[0].name));
+            return Err(problem.hint("use `mean` or `trimmed`").field("method").into());
+        }
+        let added: &[&str] = if is_regression { &SPREAD } else { &ORDINAL[..2 * usize::from(is_ordinal)] };
+        if let Some(name) = added.iter().find(|&name| common.columns.iter().any(|column| column == name)) {
+            let problem = Problem::new(format!("this method adds the column `{name}`, which the rows already have"));
             return Err(problem.hint("give your own column another name").field("method").into());
         }
         let levels = common
@@ -183,10 +198,12 @@ impl Whole for Ensemble {
             .map(|class| self.level(class))
             .collect::<Result<Vec<f64>>>()?;
         let pools = Pools::new(&members, &common, &self.per)?;
-        let mut table = common.table(if is_ordinal { &ORDINAL } else { &[] });
+        let mut table = common.table(added);
         for opinions in pools.iter() {
             cx.proceed()?;
-            table.push(pools.describe(opinions)?.into_iter().chain(self.join(opinions, &common.classes, &levels)?));
+            let joined =
+                if is_regression { self.average(opinions) } else { self.join(opinions, &common.classes, &levels)? };
+            table.push(pools.describe(opinions)?.into_iter().chain(joined));
         }
         Ok(Output::table(table))
     }

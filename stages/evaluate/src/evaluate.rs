@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use shmake_core::{
     About, Check, Context, Filter, Gather, Input, Outline, Output, Result, Seed, Stage, Type, Whole, Work, cores,
 };
-use shmake_data::predictions::{ACTUAL, PREDICTED, REPEAT, TARGET};
+use shmake_data::predictions::{ACTUAL, GROUP, PREDICTED, REPEAT, TARGET};
 use shmake_data::{Table, Value};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
-use crate::metrics::{Metric, Tally};
+use crate::metrics::{Metric, TRIM, Tally, trimmed_mean};
 use crate::predicted::{Predicted, check_slicing, insert_axes, natural_order};
 
 const RESAMPLES: usize = 1000;
@@ -18,21 +18,23 @@ const FEWEST_GROUPS: usize = 5;
 
 const SCORES: [&str; 4] = ["metric", "value", "low", "high"];
 const CONFUSION: [&str; 3] = [ACTUAL, PREDICTED, "rows"];
-const SPREAD: [&str; 6] = ["metric", "repeats", "mean", "sd", "min", "max"];
+const SPREAD: [&str; 5] = ["mean", "trimmed_mean", "sd", "min", "max"];
 
 /// Scores the test rows of every cell of its inputs, all folds and repeats together.
 ///
 /// The table has `source`, the matrix axes, the `by` columns, `target`, `metric`, `value`, `low` and
-/// `high`. The metrics are `accuracy`; `f1`, `fpr` and `fnr` as means over the classes; and `mae` and
-/// `rmse` where the classes are numbers. Rows of a class that their model was not trained on count
-/// only for `untrained_accuracy` and `untrained_mae`.
+/// `high`. A classifier's metrics are `accuracy`; `f1`, `fpr` and `fnr` as means over the classes; and
+/// `mae` and `rmse` where the classes are numbers. Rows of a class that their model was not trained on
+/// count only for `untrained_accuracy` and `untrained_mae`. A regression's are `mae`, `rmse`, `bias`
+/// (predicted minus actual) and `relative_error` (the same as a share of the actual value, if that is not 0).
 ///
 /// `low` and `high` bound a 95 % interval from 1,000 resamples of the split's groups, and are empty
 /// with fewer than 5 groups. Where all resamples agree, an accuracy of 0 or 1 gets the exact binomial
 /// interval for that many groups, and other metrics get none.
 ///
 /// Further outputs: `confusion` counts rows by actual and predicted class; `repeats` gives each
-/// metric's spread over the repeats of a training.
+/// metric's spread over the repeats of a training, and `groups` that over the split's groups. Their
+/// `trimmed_mean` drops a fifth at each end.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Evaluate {
     /// Columns whose values are scored apart.
@@ -88,10 +90,14 @@ impl Whole for Evaluate {
             insert_axes(&mut table, 1, "", inputs, &input_of);
             Ok::<_, shmake_core::Error>(table)
         };
+        let spread_over = |column: &str, counted: &str| {
+            table(&[&["metric", counted][..], &SPREAD].concat(), &|source, rows| spread(source, rows, column))
+        };
         let seed = cx.seed();
         Ok(Output::table(table(&SCORES, &|source, rows| scores(source, rows, seed))?)
             .with_table("confusion", table(&CONFUSION, &confusion)?)
-            .with_table("repeats", table(&SPREAD, &spread)?))
+            .with_table("repeats", spread_over(REPEAT, "repeats")?)
+            .with_table("groups", spread_over(GROUP, "groups")?))
     }
 }
 
@@ -133,19 +139,22 @@ fn interval(metric: Metric, value: f64, resampled: Vec<f64>, groups: usize) -> O
 }
 
 fn confusion(source: &Predicted, rows: &[usize]) -> Vec<Vec<Value>> {
-    let mut cells = source.table.group(rows.iter().copied(), &[source.actual, source.predicted]);
+    let mut cells = source
+        .table
+        .group(rows.iter().copied().filter(|_| !source.is_regression()), &[source.actual, source.predicted]);
     cells.sort_by(|a, _, b, _| natural_order(a, b));
     cells.into_iter().map(|(pair, rows)| [pair, vec![rows.len().into()]].concat()).collect()
 }
 
-fn spread(source: &Predicted, rows: &[usize]) -> Vec<Vec<Value>> {
-    let repeat = Vec::from_iter(source.table.position(REPEAT));
-    let tally = Tally::new(source, source.table.group(rows.iter().copied(), &repeat).values());
-    let sums: Vec<Vec<f64>> = (0..tally.groups()).map(|repeat| tally.sums([repeat])).collect();
+fn spread(source: &Predicted, rows: &[usize], column: &str) -> Vec<Vec<Value>> {
+    let column = Vec::from_iter(source.table.position(column));
+    let tally = Tally::new(source, source.table.group(rows.iter().copied(), &column).values());
+    let sums: Vec<Vec<f64>> = (0..tally.groups()).map(|group| tally.sums([group])).collect();
     let line = |metric: Metric| {
         let values: Vec<f64> = sums.iter().filter_map(|sums| metric.of(sums)).collect();
         let figures = [
             Statistics::mean(&values),
+            trimmed_mean(values.clone(), TRIM),
             Statistics::std_dev(&values),
             Statistics::min(&values),
             Statistics::max(&values),
@@ -161,7 +170,7 @@ mod tests {
     use shmake_core::testing::table;
 
     use super::*;
-    use crate::fixtures::{guesses, number, run};
+    use crate::fixtures::{estimates, guesses, number, run};
 
     #[test]
     fn metrics_are_those_worked_out_by_hand() {
@@ -185,6 +194,22 @@ mod tests {
         }
         assert!(scores.rows[7][5].is_null(), "one group is too few for an interval");
         assert_eq!(extras[0].rows[0][3..], [0.into(), 0.into(), 2.into()]);
+    }
+
+    #[test]
+    fn a_regression_has_signed_errors_and_their_spread() {
+        // The errors are 1 and 3 on 10, -4 twice on -20, and 2 twice on 0.
+        let rows = [("a", 10.0, &[11.0, 13.0][..]), ("b", -20.0, &[-24.0, -24.0]), ("c", 0.0, &[2.0, 2.0])];
+        let (scores, extras) = run::<Evaluate>("{}", &[table("net", &[], estimates("test", &rows))]).unwrap();
+        let expected = [("mae", 16.0 / 6.0), ("rmse", (50.0f64 / 6.0).sqrt()), ("bias", 0.0), ("relative_error", 0.0)];
+        assert_eq!(scores.rows.len(), expected.len());
+        for (row, (metric, expected)) in expected.into_iter().enumerate() {
+            assert!(scores.rows[row][2].is_spelled(metric) && (number(&scores, row, "value") - expected).abs() < 1e-12);
+        }
+        let [confusion, repeats, groups] = &extras[..] else { panic!() };
+        assert!(confusion.rows.is_empty());
+        assert_eq!(["repeats", "min", "max"].map(|column| number(repeats, 2, column)), [2.0, -1.0 / 3.0, 1.0 / 3.0]);
+        assert_eq!(["groups", "min", "max"].map(|column| number(groups, 3, column)), [2.0, -0.2, 0.2]);
     }
 
     #[test]

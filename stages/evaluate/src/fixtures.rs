@@ -26,6 +26,25 @@ pub fn guesses(role: &str, rows: &[(&str, usize, usize)]) -> Table {
     )
 }
 
+/// One fold's regression: each record's actual value, and what each repeat predicts.
+pub fn estimates(role: &str, rows: &[(&str, f64, &[f64])]) -> Table {
+    let mut table = predictions::table_for_fold(&["record".into()], &[""; 0]);
+    for &(record, actual, repeats) in rows {
+        for (repeat, &value) in repeats.iter().enumerate() {
+            table.push([
+                role.into(),
+                repeat.into(),
+                record.into(),
+                record.into(),
+                "size".into(),
+                actual.into(),
+                value.into(),
+            ]);
+        }
+    }
+    predictions::join_folds([table])
+}
+
 /// A stage's main table and its further ones.
 pub fn run<S>(yaml: &str, inputs: &[Input]) -> Result<(Table, Vec<Table>), String>
 where

@@ -1,19 +1,19 @@
-//! Scores of predicted classes, made of sums so that groups of rows can be resampled cheaply.
+//! Scores of predictions, made of sums so that groups of rows can be resampled cheaply.
 
 use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use shmake_core::{Problem, Result};
 use shmake_data::Value;
 
 use crate::predicted::Predicted;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     /// The share of rows that are predicted right.
-    #[default]
     Accuracy,
     /// The mean over classes of 2 TP / (2 TP + FP + FN).
     F1,
@@ -21,10 +21,15 @@ pub enum Metric {
     Fpr,
     /// The mean over classes of FN / (FN + TP).
     Fnr,
-    /// The mean absolute error, where the classes are numbers.
+    /// The mean absolute error, of a regression or of classes that are numbers.
     Mae,
-    /// The root of the mean squared error, where the classes are numbers.
+    /// The root of the mean squared error, of a regression or of classes that are numbers.
     Rmse,
+    /// A regression's mean of predicted minus actual.
+    Bias,
+    /// A regression's mean of predicted minus actual, as a share of the actual value's size. Rows whose
+    /// actual value is 0 are left out.
+    RelativeError,
     /// The accuracy on classes that were not trained on. Only an ordinal ensemble can score above 0.
     UntrainedAccuracy,
     /// The mean absolute error on classes that were not trained on.
@@ -37,31 +42,53 @@ const RIGHT: usize = 1;
 const ABSOLUTE: usize = 2;
 const SQUARED: usize = 3;
 const UNTRAINED: usize = 4;
+/// Only a regression has these: its rows with their signed errors, and those not 0 with their relative ones.
+const VALUES: usize = 8;
+const SIGNED: usize = 9;
+const NOT_ZERO: usize = 10;
+const RELATIVE: usize = 11;
 /// From here on, three for each class: rows that are it, rows predicted as it, and both.
-const CLASSES: usize = 8;
+const CLASSES: usize = 12;
 
 impl Metric {
-    pub const ALL: [Metric; 8] = [
+    pub const ALL: [Metric; 10] = [
         Metric::Accuracy,
         Metric::F1,
         Metric::Fpr,
         Metric::Fnr,
         Metric::Mae,
         Metric::Rmse,
+        Metric::Bias,
+        Metric::RelativeError,
         Metric::UntrainedAccuracy,
         Metric::UntrainedMae,
     ];
 
     pub fn name(self) -> &'static str {
-        ["accuracy", "f1", "fpr", "fnr", "mae", "rmse", "untrained_accuracy", "untrained_mae"][self as usize]
+        ["accuracy", "f1", "fpr", "fnr", "mae", "rmse", "bias", "relative_error", "untrained_accuracy", "untrained_mae"]
+            [self as usize]
     }
 
     pub fn is_accuracy(self) -> bool {
         matches!(self, Metric::Accuracy | Metric::UntrainedAccuracy)
     }
 
-    pub fn higher_is_better(self) -> bool {
-        self.is_accuracy() || self == Metric::F1
+    /// The higher, the better `value` is.
+    pub fn merit(self, value: f64) -> f64 {
+        if self.is_accuracy() || self == Metric::F1 { value } else { -value.abs() }
+    }
+
+    /// The metric asked for, or else the usual one for what `source` predicts.
+    pub fn for_source(asked: Option<Metric>, source: &Predicted) -> Result<Metric> {
+        let usual = if source.is_regression() { Metric::Mae } else { Metric::Accuracy };
+        let metric = asked.unwrap_or(usual);
+        let is_signed = matches!(metric, Metric::Bias | Metric::RelativeError);
+        if matches!(metric, Metric::Mae | Metric::Rmse) || is_signed == source.is_regression() {
+            return Ok(metric);
+        }
+        let predicted = if source.is_regression() { "numbers" } else { "classes" };
+        let problem = Problem::new(format!("{} predicts {predicted}, which have no `{}`", source.name, metric.name()));
+        Err(problem.hint(format!("use `{}`", usual.name())).field("metric").into())
     }
 
     /// `None` if no row counts for this metric. Means over classes take those that occur or are predicted.
@@ -76,12 +103,14 @@ impl Metric {
             sum / count
         };
         let value = match self {
-            Metric::Accuracy => per_row(0, RIGHT),
+            Metric::Accuracy => sums[RIGHT] / (sums[ROWS] - sums[VALUES]),
             Metric::F1 => over_classes(&|actual, predicted, both| 2.0 * both / (actual + predicted)),
             Metric::Fpr => over_classes(&|actual, predicted, both| (predicted - both) / (sums[ROWS] - actual)),
             Metric::Fnr => over_classes(&|actual, _, both| (actual - both) / actual),
             Metric::Mae => per_row(0, ABSOLUTE),
             Metric::Rmse => per_row(0, SQUARED).sqrt(),
+            Metric::Bias => sums[SIGNED] / sums[VALUES],
+            Metric::RelativeError => sums[RELATIVE] / sums[NOT_ZERO],
             Metric::UntrainedAccuracy => per_row(UNTRAINED, RIGHT),
             Metric::UntrainedMae => per_row(UNTRAINED, ABSOLUTE),
         };
@@ -104,11 +133,24 @@ impl Tally {
             let mut add = |at: usize, amount: f64| *sums.entry(at).or_default() += amount;
             for row in rows.iter().map(|&row| &source.table.rows[row]) {
                 let (actual, predicted) = (&row[source.actual], &row[source.predicted]);
-                let (right, is_trained) = (f64::from(actual == predicted), source.probability(row, actual).is_some());
                 // One class that is no number leaves the errors without a value.
-                let error = actual.number().zip(predicted.number()).map_or(f64::NAN, |(a, b)| (a - b).abs());
+                let (size, error) =
+                    actual.number().zip(predicted.number()).map_or((0.0, f64::NAN), |(a, b)| (a.abs(), b - a));
+                if source.is_regression() {
+                    let all = [
+                        (ROWS, 1.0),
+                        (ABSOLUTE, error.abs()),
+                        (SQUARED, error * error),
+                        (VALUES, 1.0),
+                        (SIGNED, error),
+                    ];
+                    let relative = [(NOT_ZERO, 1.0), (RELATIVE, error / size)].into_iter().filter(|_| size > 0.0);
+                    all.into_iter().chain(relative).for_each(|(sum, amount)| add(sum, amount));
+                    continue;
+                }
+                let (right, is_trained) = (f64::from(actual == predicted), source.probability(row, actual).is_some());
                 let first = if is_trained { 0 } else { UNTRAINED };
-                for (sum, amount) in [(ROWS, 1.0), (RIGHT, right), (ABSOLUTE, error), (SQUARED, error * error)] {
+                for (sum, amount) in [(ROWS, 1.0), (RIGHT, right), (ABSOLUTE, error.abs()), (SQUARED, error * error)] {
                     add(first + sum, amount);
                 }
                 if is_trained {
@@ -146,7 +188,22 @@ impl Tally {
 
     /// How many groups have rows that count for `metric`.
     pub fn support(&self, metric: Metric) -> usize {
-        let rows = if matches!(metric, Metric::UntrainedAccuracy | Metric::UntrainedMae) { UNTRAINED } else { ROWS };
+        let rows = match metric {
+            Metric::UntrainedAccuracy | Metric::UntrainedMae => UNTRAINED,
+            Metric::RelativeError => NOT_ZERO,
+            _ => ROWS,
+        };
         self.groups.iter().filter(|sums| sums.iter().any(|sum| sum.0 == rows)).count()
     }
+}
+
+/// The share of the values that a trimmed mean drops at each end, unless told.
+pub const TRIM: f64 = 0.2;
+
+/// The mean without the share `trim` of the values, rounded down, at each end. The values are sorted first,
+/// so their order does not reach the last bit.
+pub fn trimmed_mean(mut values: Vec<f64>, trim: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let dropped = (trim * values.len() as f64 + 1e-9) as usize;
+    values[dropped..values.len() - dropped].iter().sum::<f64>() / (values.len() - 2 * dropped) as f64
 }

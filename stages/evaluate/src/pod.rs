@@ -62,6 +62,10 @@ impl Stage for Pod {
 impl Pod {
     /// For each row, whether it is a test row that raises an alarm.
     fn alarms(&self, source: &Predicted) -> Result<Vec<bool>> {
+        if source.is_regression() {
+            let problem = Problem::new(format!("{} predicts numbers, which raise no alarms", source.name));
+            return Err(problem.hint("train it with `task: classify`").field("input").into());
+        }
         let table = &source.table;
         let (classes, columns): (Vec<&str>, Vec<usize>) = predictions::classes(table).into_iter().unzip();
         let healthy = classes.iter().position(|class| **class == *self.healthy);

@@ -44,6 +44,11 @@ impl Predicted {
         Ok(Predicted { name, table, role, fold, group, target, actual, predicted, classes })
     }
 
+    /// Whether numbers were predicted, and not classes.
+    pub fn is_regression(&self) -> bool {
+        self.classes.is_empty()
+    }
+
     /// The position of a column that the stage's `field` names.
     pub fn column(&self, name: &str, field: &str) -> Result<usize> {
         find_column(&self.table.columns, name, field).map_err(|problem| self.blame(problem).into())
@@ -137,7 +142,11 @@ pub struct Common {
 }
 
 impl Common {
-    pub fn of(members: &[Predicted]) -> Self {
+    pub fn of(members: &[Predicted]) -> Result<Self> {
+        if let Some(other) = members.iter().find(|member| member.is_regression() != members[0].is_regression()) {
+            let message = format!("of {} and {}, one classifies and the other regresses", members[0].name, other.name);
+            return Err(Problem::new(message).hint("give them one `task`").field("input").into());
+        }
         let everywhere =
             |name: &&String| members.iter().all(|member| member.table.columns[..member.target].contains(name));
         let columns = members[0].table.columns[..members[0].target].iter().filter(everywhere).cloned().collect();
@@ -149,7 +158,7 @@ impl Common {
         let mut classes: Vec<Value> = members.iter().flat_map(|member| member.classes.keys()).map(typed).collect();
         classes.sort_by(Value::natural_cmp);
         classes.dedup();
-        Common { columns, classes }
+        Ok(Common { columns, classes })
     }
 
     /// An empty predictions table, with the columns `extra` after `predicted`.

@@ -33,7 +33,8 @@ pub struct SplitStage {
     /// at least one to test on if it has two.
     #[serde(default)]
     stratify: Vec<String>,
-    /// The share to test on, or a filter that picks it. 0.2, if left out without `folds`.
+    /// The share to test on, or a filter that picks it. 0.2, if left out without `folds`. With 0, a
+    /// network for `predict` is trained on everything.
     test: Option<Shape<f64, f64, Filter>>,
     /// The share of the rest that is watched for validation.
     #[serde(default)]
@@ -96,7 +97,8 @@ impl Stage for SplitStage {
             }
             (None, None) => self.test = Some(Shape::Scalar(0.2)),
             (Some(Shape::Scalar(share) | Shape::List(share)), _) => {
-                check.require(*share > 0.0 && *share < 1.0, "test", "be a share above 0 and below 1, such as 0.25");
+                check.require((0.0..1.0).contains(share), "test", "be a share from 0 to below 1, such as 0.25");
+                check.require(*share != 0.0 || !self.is_by("time"), "test", "be above 0 when the split is by `time`");
             }
             (Some(Shape::Map(filter)), _) => {
                 check.filter("test", filter);
@@ -138,6 +140,7 @@ impl Whole for SplitStage {
         let units = if self.is_by("window") { records.windows(cx)? } else { records.whole(&self.by, cx)? };
         let dealer = Dealer::new(&records, &units, &self.stratify, self.validation, cx)?;
         let folds = match &self.test {
+            Some(Shape::Scalar(0.0)) => vec![dealer.fold(|_| false)?],
             Some(Shape::Scalar(share) | Shape::List(share)) => vec![dealer.share(*share)?],
             Some(Shape::Map(filter)) => {
                 let picked = records.picked(&units, filter)?;

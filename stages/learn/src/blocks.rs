@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use shmake_kernels::buffer::Buffer;
+use shmake_kernels::perceptron::Step;
 
 pub use extension::apply;
 pub use pass::{Mask, Pass};
@@ -27,7 +28,7 @@ pub use view::View;
 const WORTH_A_CORE: usize = 4_000_000;
 
 /// The shape of one example's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     pub length: usize,
     pub channels: usize,
@@ -63,6 +64,11 @@ pub trait Block: Debug + Send + Sync {
 
     /// The block on the kernels. The tape may be run only if the pass trains.
     fn fused(self: Arc<Self>, x: View, parameters: &[f32], pass: &mut Pass, input_gradient: bool) -> (Buffer, Tape);
+
+    /// The block as dense layers and activations on flat values, if it is nothing else.
+    fn dense_steps(&self) -> Option<Vec<Step>> {
+        None
+    }
 }
 
 /// A block with the names and places of its arrays.

@@ -24,6 +24,8 @@ enum Preset {
     MscnnMha,
     /// Four branches with first kernels of 2 to 128, for at least 256 samples.
     MsffCnn,
+    /// One hidden layer of 16 logistic units, for a few features such as those of `sdc`.
+    Bpnn,
 }
 
 impl From<Shape<Preset, Vec<Layer>, Layer>> for Layers {
@@ -36,6 +38,7 @@ impl From<Shape<Preset, Vec<Layer>, Layer>> for Layers {
             Shape::Scalar(Preset::Mscnn) => include_str!("../presets/mscnn.yaml"),
             Shape::Scalar(Preset::MscnnMha) => include_str!("../presets/mscnn-mha.yaml"),
             Shape::Scalar(Preset::MsffCnn) => include_str!("../presets/msff-cnn.yaml"),
+            Shape::Scalar(Preset::Bpnn) => include_str!("../presets/bpnn.yaml"),
         };
         Layers::read(yaml).expect("a preset is a list of layers")
     }

@@ -7,11 +7,15 @@
 mod archive;
 mod blocks;
 mod engine;
+mod head;
+mod init;
 mod layers;
+mod learner;
 mod model;
 mod network;
 mod optimizer;
 mod plan;
+mod predict;
 mod scaler;
 mod train;
 
@@ -20,5 +24,5 @@ use shmake_core::Kind;
 
 /// The kinds of stage that this crate defines.
 pub fn kinds() -> Vec<Kind> {
-    vec![Kind::of::<train::Train>()]
+    vec![Kind::of::<train::Train>(), Kind::of::<predict::Predict>()]
 }

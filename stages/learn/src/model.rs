@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use shmake_core::{Context, Packed, Problem, Result, listing};
 use shmake_data::Axis;
-use shmake_kernels::attention::softmax;
 
 use crate::archive::Archive;
 use crate::blocks::Extent;
 use crate::engine::Engine;
+use crate::head::Head;
 use crate::layers::{Layer, Layers};
 use crate::network::{Network, Values};
 use crate::plan::{Plan, check_settings};
@@ -28,12 +28,12 @@ pub struct Header {
     channels: Vec<String>,
     axis: Axis,
     samples: usize,
-    target: String,
-    classes: Vec<String>,
+    #[serde(flatten)]
+    head: Head,
     repeats: usize,
 }
 
-/// A `train` stage's `model` for one fold: a network for each repeat, and their scaler and classes.
+/// A `train` stage's `model` for one fold: a network for each repeat, and their scaler and what they predict.
 #[derive(Debug)]
 pub struct Model {
     header: Header,
@@ -44,15 +44,14 @@ pub struct Model {
 
 impl Model {
     /// With no network yet.
-    pub(crate) fn new(layers: &Layers, data: &Packed, scaler: &Scaler, target: &str, classes: Vec<String>) -> Self {
+    pub(crate) fn new(layers: &Layers, data: &Packed, scaler: &Scaler, head: Head) -> Self {
         let header = Header {
             format: FORMAT,
             layers: serde_json::to_value(layers).expect("layers are plain data"),
             channels: data.layout.channels.iter().map(ToString::to_string).collect(),
             axis: data.layout.axis,
             samples: data.samples,
-            target: target.to_owned(),
-            classes,
+            head,
             repeats: 0,
         };
         let mut archive = Archive::default();
@@ -81,18 +80,12 @@ impl Model {
         let header: Header = serde_json::from_value(header).map_err(|_| damaged())?;
         let layers = Layers::read(&header.layers.to_string()).filter(|layers| check_settings(&layers.0, "").is_empty());
         let scaler = Scaler::load(&archive, header.channels.len());
-        let (layers, scaler) = layers.zip(scaler).filter(|_| header.classes.len() > 1).ok_or_else(damaged)?;
+        let (layers, scaler) = layers.zip(scaler).filter(|_| header.head.outputs() > 0).ok_or_else(damaged)?;
         Ok(Model { header, layers, scaler, archive })
     }
 
-    /// The column that the model predicts.
-    pub fn target(&self) -> &str {
-        &self.header.target
-    }
-
-    /// The classes, in the order of their probabilities.
-    pub fn classes(&self) -> &[String] {
-        &self.header.classes
+    pub(crate) fn head(&self) -> &Head {
+        &self.header.head
     }
 
     /// How many networks the model holds.
@@ -103,11 +96,6 @@ impl Model {
     /// How many layers the model's list has; `branches` and `residual` count as one each.
     pub fn layers(&self) -> usize {
         self.layers.0.len()
-    }
-
-    /// `[row, class]` probabilities of one repeat's network for the given rows.
-    pub fn probabilities(&self, repeat: usize, data: &Packed, rows: &[usize], cx: &dyn Context) -> Result<Vec<f32>> {
-        self.probabilities_on(&Engine::cpu(), repeat, data, rows, cx)
     }
 
     /// `[row, feature]`: what the first `layers` layers of one repeat's network give, flat. With 0 that is
@@ -122,10 +110,11 @@ impl Model {
     ) -> Result<Vec<f32>> {
         let first = self.layers.0.get(..layers);
         let first = first.ok_or_else(|| Problem::new(format!("the model has only {} layers", self.layers())))?;
-        self.apply(&Engine::cpu(), (repeat, first, None), data, rows, cx)
+        self.apply(&Engine::cpu(), (repeat, first, &[]), data, rows, cx)
     }
 
-    pub(crate) fn probabilities_on(
+    /// `[row, output]` of one repeat's network for the given rows.
+    pub(crate) fn outputs(
         &self,
         engine: &Engine,
         repeat: usize,
@@ -133,16 +122,13 @@ impl Model {
         rows: &[usize],
         cx: &dyn Context,
     ) -> Result<Vec<f32>> {
-        let classes = self.classes().len();
-        let mut scores = self.apply(engine, (repeat, &self.layers.0, Some(classes)), data, rows, cx)?;
-        scores.chunks_exact_mut(classes).for_each(|scores| _ = softmax(scores));
-        Ok(scores)
+        self.apply(engine, (repeat, &self.layers.0, &self.head().layers()), data, rows, cx)
     }
 
     fn apply(
         &self,
         engine: &Engine,
-        (repeat, layers, classes): (usize, &[Layer], Option<usize>),
+        (repeat, layers, output): (usize, &[Layer], &[Layer]),
         data: &Packed,
         rows: &[usize],
         cx: &dyn Context,
@@ -152,7 +138,7 @@ impl Model {
         if repeat >= self.repeats() {
             return Err(Problem::new(format!("the model has no repeat {repeat}: it holds {}", self.repeats())).into());
         }
-        let plan = Plan::new(layers, extent(data), classes)?;
+        let plan = Plan::new(layers, extent(data), output)?;
         let values = Values::load(&plan, &self.archive, &prefix(repeat)).ok_or_else(damaged)?;
         infer(&Network::new(&plan, engine, &values), &self.scaler, data, rows, cx)
     }
@@ -192,7 +178,7 @@ pub fn infer(network: &Network, scaler: &Scaler, data: &Packed, rows: &[usize], 
     let mut outputs = Vec::new();
     for rows in rows.chunks(size.clamp(1, 128)) {
         cx.proceed()?;
-        outputs.extend(network.infer(scaler.batch(network.engine, data, rows)));
+        outputs.extend(network.infer(network.engine.tensor(scaler.batch(data, rows), extent(data).dims(rows.len()))));
     }
     Ok(outputs)
 }

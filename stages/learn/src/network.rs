@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use rand::RngExt;
 use shmake_core::{Generator, Seed};
 use shmake_kernels::buffer::Buffer;
+use shmake_kernels::perceptron::Loss;
 
 use crate::archive::Archive;
-use crate::blocks::loss::CrossEntropy;
-use crate::blocks::{self, Pass, Slots, Start};
+use crate::blocks::{self, Pass, Slots};
 use crate::engine::{Engine, download};
+use crate::init::Init;
 use crate::plan::Plan;
 
 /// A network's numbers, away from any device: one flat array of each sort for each unit.
@@ -21,22 +21,8 @@ pub struct Values {
 }
 
 impl Values {
-    /// Each array is drawn from `seed` and its own name, so one layer's draws do not move another's.
-    pub fn initial(plan: &Plan, seed: Seed) -> Self {
-        let draw = |slots: &Slots| {
-            let mut flat = vec![0.0; slots.flat_len()];
-            for slot in &slots.all {
-                let mut generator = seed.with(&slot.name).generator();
-                match slot.start {
-                    Start::Constant(value) => flat[slot.range.clone()].fill(value),
-                    Start::Uniform(limit) => {
-                        flat[slot.range.clone()].fill_with(|| generator.random_range(-limit..limit))
-                    }
-                }
-            }
-            Some(flat)
-        };
-        Self::build(plan, draw).expect("drawing cannot fail")
+    pub fn initial(plan: &Plan, init: Init, seed: Seed) -> Self {
+        Self::build(plan, |slots| Some(init.draw(slots, seed))).expect("drawing cannot fail")
     }
 
     /// `None` if an array is missing or has another shape.
@@ -89,20 +75,23 @@ impl<'a> Network<'a> {
         download(forward(self.plan, self.engine, (&self.parameters, &mut self.statistics.clone()), None, x))
     }
 
-    /// The mean loss of a batch whose rows have the classes `wanted`, and its gradient for each unit.
+    /// The mean loss of a batch against the `[example, output]` values `wanted`, and its gradient for each unit.
     /// The running statistics take the batch in.
-    pub fn gradients(&mut self, x: Tensor<3>, wanted: &[usize], masks: Generator) -> (f32, Vec<Tensor<1>>) {
+    pub fn gradients(
+        &mut self,
+        x: Tensor<3>,
+        (wanted, loss): (Buffer, Loss),
+        masks: Generator,
+    ) -> (f32, Vec<Tensor<1>>) {
         let tracked: Vec<Tensor<1>> =
             self.parameters.iter().map(|flat| flat.clone().autodiff().require_grad()).collect();
         let Network { plan, engine, .. } = *self;
         let scores = forward(plan, engine, (&tracked, &mut self.statistics), Some(masks), x.autodiff());
 
-        let classes = scores.dims()[2];
-        let mut one_hot = Buffer::zeros(wanted.len() * classes);
-        wanted.iter().enumerate().for_each(|(row, class)| one_hot[row * classes + class] = 1.0);
-        let one_hot = engine.tensor(one_hot, [wanted.len() * classes]).autodiff();
+        let count = wanted.len();
+        let wanted = engine.tensor(wanted, [count]).autodiff();
         let pass = &mut Pass { masks: None, statistics: &mut [] };
-        let loss = blocks::apply(engine, Arc::new(CrossEntropy), scores, one_hot, pass);
+        let loss = blocks::apply(engine, Arc::new(loss), scores, wanted, pass);
 
         let mut all = loss.backward();
         // A plain stack of activations alone never reads its parameters.

@@ -21,25 +21,25 @@ pub enum Method {
     Sgd,
 }
 
-const MOMENTS: [&str; 2] = ["first-moment", "second-moment"];
+pub const MOMENTS: [&str; 2] = ["first-moment", "second-moment"];
+
+impl Method {
+    /// Adam's moments of one unit: those that `saved` holds, or else zeros.
+    pub fn moments(self, slots: &Slots, saved: &Archive) -> Option<[Vec<f32>; 2]> {
+        let moment = |name| saved.get_slots(name, slots).unwrap_or_else(|| vec![0.0; slots.flat_len()]);
+        (self == Method::Adam).then(|| MOMENTS.map(moment))
+    }
+}
 
 pub struct Optimizer {
-    l2: f32,
     /// Adam's two moments for each unit; none for gradient descent.
     moments: Vec<[Tensor<1>; 2]>,
 }
 
 impl Optimizer {
-    /// With the moments that `saved` holds, or else zeros.
-    pub fn new(method: Method, l2: f64, network: &Network, saved: &Archive) -> Self {
-        let units = network.plan.units.iter().filter(|_| method == Method::Adam);
-        let moment = |name, slots: &Slots| {
-            network.engine.variable(&saved.get_slots(name, slots).unwrap_or_else(|| vec![0.0; slots.flat_len()]))
-        };
-        Optimizer {
-            l2: l2 as f32,
-            moments: units.map(|unit| MOMENTS.map(|name| moment(name, &unit.parameters))).collect(),
-        }
+    pub fn new(method: Method, network: &Network, saved: &Archive) -> Self {
+        let moments = network.plan.units.iter().filter_map(|unit| method.moments(&unit.parameters, saved));
+        Optimizer { moments: moments.map(|moments| moments.map(|flat| network.engine.variable(&flat))).collect() }
     }
 
     pub fn store(&self, network: &Network, archive: &mut Archive) {
@@ -50,9 +50,7 @@ impl Optimizer {
         }
     }
 
-    /// Takes step number `step`, counted from 1.
-    pub fn step(&mut self, network: &mut Network, gradients: Vec<Tensor<1>>, rate: f64, step: u64) {
-        let update = Update { adam: Adam::new(rate, step), rate: rate as f32, l2: self.l2 };
+    pub fn step(&mut self, network: &mut Network, gradients: Vec<Tensor<1>>, update: Update) {
         let mut moments = std::mem::take(&mut self.moments).into_iter();
         let units = network.plan.units.iter().zip(std::mem::take(&mut network.parameters)).zip(gradients);
         for ((unit, parameters), gradient) in units {
@@ -64,10 +62,13 @@ impl Optimizer {
     }
 }
 
-struct Update {
-    adam: Adam,
-    rate: f32,
-    l2: f32,
+/// The settings of one step.
+#[derive(Clone, Copy)]
+pub struct Update {
+    pub rate: f64,
+    pub l2: f32,
+    /// Counted from 1.
+    pub number: u64,
 }
 
 type Moments = Option<[Tensor<1>; 2]>;
@@ -81,6 +82,24 @@ impl Update {
             .map(|slot| (Slots::lines(slot), if matches!(slot.start, Start::Uniform(_)) { self.l2 } else { 0.0 }))
     }
 
+    pub fn in_place(&self, slots: &Slots, flat: &mut [f32], moments: Option<[&mut [f32]; 2]>, gradient: &[f32]) {
+        let (mut adam, rate) = (moments.map(|moments| (Adam::new(self.rate, self.number), moments)), self.rate as f32);
+        let mut update = |lines: std::ops::Range<usize>, l2: f32| {
+            let (weights, gradient) = (&mut flat[lines.clone()], &gradient[lines.clone()]);
+            match &mut adam {
+                Some((adam, moments)) => {
+                    adam.update(weights, moments.each_mut().map(|flat| &mut flat[lines.clone()]), gradient, l2)
+                }
+                None => blend(weights, 1.0 - rate * l2, -rate, gradient),
+            }
+        };
+        if self.l2 > 0.0 {
+            self.decays(slots).for_each(|(lines, l2)| update(lines, l2))
+        } else {
+            update(0..slots.len, 0.0)
+        }
+    }
+
     fn fused(
         &self,
         slots: &Slots,
@@ -90,17 +109,8 @@ impl Update {
     ) -> (Tensor<1>, Moments) {
         let (mut parameters, gradient) = (primitive(parameters), primitive(gradient));
         let mut moments = moments.map(|moments| moments.map(primitive));
-        let mut flat_moments = moments.as_mut().map(|moments| moments.each_mut().map(values_mut));
-        let (flat, gradient) = (values_mut(&mut parameters), values(&gradient));
-        for (lines, l2) in self.decays(slots) {
-            let (weights, gradient) = (&mut flat[lines.clone()], &gradient[lines.clone()]);
-            match &mut flat_moments {
-                Some(moments) => {
-                    self.adam.update(weights, moments.each_mut().map(|flat| &mut flat[lines.clone()]), gradient, l2)
-                }
-                None => blend(weights, 1.0 - self.rate * l2, -self.rate, gradient),
-            }
-        }
+        let flat_moments = moments.as_mut().map(|moments| moments.each_mut().map(values_mut));
+        self.in_place(slots, values_mut(&mut parameters), flat_moments, values(&gradient));
         let tensor = Tensor::from_primitive::<Flex>;
         (tensor(parameters), moments.map(|moments| moments.map(tensor)))
     }
@@ -117,10 +127,11 @@ impl Update {
             self.decays(slots).for_each(|(lines, l2)| decays[lines].fill(l2));
             gradient = gradient + parameters.clone() * upload(&decays, [decays.len()], &parameters.device());
         }
-        let Some([first, second]) = moments else { return (parameters - gradient * self.rate, None) };
+        let Some([first, second]) = moments else { return (parameters - gradient * self.rate as f32, None) };
+        let adam = Adam::new(self.rate, self.number);
         let first = first * BETA_1 + gradient.clone() * (1.0 - BETA_1);
         let second = second * BETA_2 + gradient.square() * (1.0 - BETA_2);
-        let direction = first.clone() / (second.clone().sqrt() + self.adam.epsilon);
-        (parameters - direction * self.adam.rate, Some([first, second]))
+        let direction = first.clone() / (second.clone().sqrt() + adam.epsilon);
+        (parameters - direction * adam.rate, Some([first, second]))
     }
 }

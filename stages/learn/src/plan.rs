@@ -5,6 +5,7 @@ mod rules;
 use std::sync::Arc;
 
 use shmake_core::{Problem, count};
+use shmake_kernels::perceptron::Step;
 use shmake_kernels::window::Window;
 use shmake_kernels::{attention, conv, pool};
 
@@ -24,6 +25,7 @@ const MAX_VALUES: usize = 1 << 26;
 
 #[derive(Debug, Default)]
 pub struct Plan {
+    pub input: Extent,
     /// Each takes the output of the one before.
     pub units: Vec<Unit>,
     pub parameters: usize,
@@ -36,18 +38,25 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Ends in a dense layer named `output` if there are `classes`, and else in the last layer's values, flat.
-    pub fn new(layers: &[Layer], input: Extent, classes: Option<usize>) -> Result<Plan, Problem> {
-        let mut plan = Plan::default();
+    /// The last layer's values are laid flat and pass through the `output` layers, of which at most one has weights.
+    pub fn new(layers: &[Layer], input: Extent, output: &[Layer]) -> Result<Plan, Problem> {
+        let mut plan = Plan { input, ..Plan::default() };
         plan.describe("input", input, 0);
         let mut chain = Chain::new(&mut plan, input, 0);
         chain.extend(layers, &Place { name: String::new(), field: "model".into() })?;
         chain.flatten();
-        if let Some(classes) = classes {
-            chain.push(&Layer::Dense(classes), &Place { name: "output".into(), field: "model".into() })?;
+        for layer in output {
+            chain.push(layer, &Place { name: "output".into(), field: "model".into() })?;
         }
         plan.units = chain.finish().0;
         Ok(plan)
+    }
+
+    /// The whole network as dense layers and activations, if it is nothing else and the last unit holds them all.
+    pub fn dense_steps(&self) -> Option<Vec<Step>> {
+        let (last, others) = self.units.split_last()?;
+        let are_idle = others.iter().all(|unit| unit.block.dense_steps().is_some_and(|steps| steps.is_empty()));
+        last.block.dense_steps().filter(|_| are_idle)
     }
 
     fn describe(&mut self, label: &str, extent: Extent, parameters: usize) {

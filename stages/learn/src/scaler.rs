@@ -1,6 +1,5 @@
 //! Per-channel scaling fitted on training rows, and the batches that go through it.
 
-use burn::tensor::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{Context, Packed, Problem, Result, cores};
@@ -9,7 +8,6 @@ use shmake_kernels::norm::Moments;
 use shmake_kernels::transpose;
 
 use crate::archive::Archive;
-use crate::engine::Engine;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -98,7 +96,7 @@ impl Scaler {
     }
 
     /// The given rows, scaled, as `[row, sample, channel]`.
-    pub fn batch(&self, engine: &Engine, data: &Packed, rows: &[usize]) -> Tensor<3> {
+    pub fn batch(&self, data: &Packed, rows: &[usize]) -> Buffer {
         let (channels, samples) = (self.offset.len(), data.samples);
         let mut batch = Buffer::stale(rows.len() * channels * samples);
         let mut scratch = (channels > 1).then(|| Buffer::stale(channels * samples));
@@ -112,7 +110,7 @@ impl Scaler {
                 transpose(scaled, samples, out, channels, [channels, samples]);
             }
         }
-        engine.tensor(batch, [rows.len(), samples, channels])
+        batch
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `train` stage.
 
 mod fit;
+mod labels;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -11,17 +12,21 @@ use shmake_core::{
     About, Check, Context, Data, Filter, Outline, Output, Packed, PerFold, Problem, Result, Shape, Stage, Type, Work,
     count,
 };
-use shmake_data::{Fold, Table, Value, predictions};
+use shmake_data::Fold;
 use shmake_kernels::buffer::release_spares;
 
 use crate::blocks::Extent;
 use crate::engine::{Device, Engine};
+use crate::head::Ending;
+use crate::init::Init;
 use crate::layers::{CountOr, Layers, Word, one};
 use crate::model::{Model, extent};
 use crate::optimizer::Method;
 use crate::plan::{Plan, check_settings};
+use crate::predict;
 use crate::scaler::{Scale, Scaler, require_finite};
 use fit::Fit;
+use labels::Labels;
 use rows::Rows;
 
 /// Most activations in one training step: 4 GiB of them.
@@ -33,17 +38,26 @@ const MAX_MODEL_VALUES: usize = 1 << 28;
 /// The most epochs, and the most repeats.
 const MAX_COUNT: usize = 10_000_000;
 
-/// Trains a classifier on each fold's training rows and predicts its validation and test rows.
+/// Trains a network on each fold's training rows and predicts its validation and test rows.
 ///
-/// Gives predictions, with the extras `history` (the losses of each epoch) and `model` (a safetensors
-/// file for each fold). The scaler and the classes come from the training rows alone, and test rows
+/// Gives predictions, with the extras `history` (the losses by epoch) and `model` (a safetensors
+/// file for each fold). The scalers and the classes come from the training rows alone, and test rows
 /// have no effect on the weights. An interrupted training resumes and ends with the same weights.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Train {
-    /// The column whose values are the classes.
-    target: String,
+    /// The column whose values are the classes; or, to regress, one or more columns of numbers.
+    target: Vec<String>,
+    /// What is predicted.
+    #[serde(default)]
+    task: Task,
     /// A preset or a list of layers. The output layer is added from the target.
     model: Layers,
+    /// How a regression's output layer ends.
+    #[serde(default)]
+    output: Ending,
+    /// How the weights begin.
+    #[serde(default)]
+    init: Init,
     /// Narrows the training and validation rows. Every test row is still predicted.
     #[serde(default)]
     fit_on: Filter,
@@ -65,6 +79,9 @@ pub struct Train {
     /// Adds `l2 / 2` times the sum of the squared weights to the loss. Biases and norms' gains are left out.
     #[serde(default)]
     l2: f64,
+    /// The standard deviation of normal noise that is added to the scaled training rows, anew in each step.
+    #[serde(default)]
+    noise: f32,
     /// Stops after this many epochs without a lower validation loss, and keeps the best epoch's weights.
     patience: Option<usize>,
     /// Lowers the learning rate when the validation loss stops falling: a number of epochs, or a mapping.
@@ -78,6 +95,16 @@ pub struct Train {
     /// Bytes that training holds, once the input's shape is known.
     #[serde(skip)]
     footprint: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Task {
+    /// A class, with its probability. The loss is the cross-entropy.
+    #[default]
+    Classify,
+    /// A number for each target. The loss is the mean squared error of the scaled targets.
+    Regress,
 }
 
 fn default_epochs() -> usize {
@@ -131,7 +158,15 @@ impl Stage for Train {
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {
-        check.column("target", &self.target);
+        check.require(!self.target.is_empty(), "target", "name a column");
+        check.distinct("target", &self.target);
+        self.target.iter().for_each(|column| check.column("target", column));
+        if self.task == Task::Classify {
+            check.require(self.target.len() < 2, "target", "be one column, unless `task` is `regress`");
+            check.unused("output", "unless `task` is `regress`");
+        }
+        self.init.check(check);
+        check.require((0.0..=1e6).contains(&self.noise), "noise", "be from 0 to 1e6");
         check.filter("fit_on", &self.fit_on);
         for (field, value) in [("epochs", self.epochs), ("repeats", self.repeats)] {
             check.require((1..=MAX_COUNT).contains(&value), field, &format!("be from 1 to {MAX_COUNT}"));
@@ -154,7 +189,7 @@ impl Stage for Train {
             let input = Extent { length, channels };
             // The classes are not known yet, so the output layer is left out.
             let rows = if let CountOr::Count(rows) = self.batch { rows } else { 2 };
-            match Plan::new(&self.model.0, input, None)
+            match Plan::new(&self.model.0, input, &[])
                 .and_then(|plan| Ok((self.fits(&plan, input, rows.min(2))?, plan)))
             {
                 Ok((_, plan)) => {
@@ -167,12 +202,7 @@ impl Stage for Train {
         }
         check.problems.extend(problems);
 
-        let columns = check
-            .input
-            .columns
-            .as_ref()
-            .map(|columns| predictions::join_folds([predictions::table_for_fold(columns, &[""; 0])]).columns);
-        Outline { columns, ..Outline::default() }
+        predict::outline(&check.input)
     }
 
     fn work(&self) -> Work<'_> {
@@ -198,6 +228,11 @@ impl PerFold for Train {
 }
 
 impl Train {
+    /// The field to blame if too few rows are trained on.
+    fn narrowing_field(&self) -> &'static str {
+        if self.fit_on.is_empty() { "split" } else { "fit_on" }
+    }
+
     /// Checks that `plan` can train on batches of `rows`, and gives about how many bytes that takes.
     fn fits(&self, plan: &Plan, input: Extent, rows: usize) -> std::result::Result<usize, Problem> {
         if plan.needs_two_rows && rows == 1 {
@@ -228,8 +263,9 @@ impl Train {
 
     fn train(&self, engine: &Engine, data: &Packed, fold: &Fold, cx: &dyn Context) -> Result<Output> {
         let rows = Rows::choose(self, data, fold, cx)?;
+        let labels = Labels::new(self, data, &rows, cx)?;
         let watchers = [("patience", self.patience.is_some()), ("plateau", self.plateau.is_some())];
-        if let Some((field, _)) = watchers.into_iter().find(|&(_, set)| set && rows.validation.rows.is_empty()) {
+        if let Some((field, _)) = watchers.into_iter().find(|&(_, set)| set && labels.validation.rows.is_empty()) {
             return Err(Problem::new(format!(
                 "`{field}` watches the validation loss, but this fold has no validation rows"
             ))
@@ -237,51 +273,20 @@ impl Train {
             .field(field)
             .into());
         }
-        let plan = Plan::new(&self.model.0, extent(data), Some(rows.classes.len()))?;
-        let all = rows.training.rows.len();
+        let plan = Plan::new(&self.model.0, extent(data), &labels.head.layers())?;
+        let all = rows.training.len();
         let batch = if let CountOr::Count(batch) = self.batch { batch.min(all) } else { all };
         self.fits(&plan, extent(data), batch)?;
-        require_finite(data, rows.training.rows.iter().copied().chain(rows.predicted()), cx)?;
+        require_finite(data, rows.training.iter().copied().chain(rows.predicted()), cx)?;
 
-        let scaler = Scaler::fit(self.scale, data, &rows.training.rows, cx)?;
+        let scaler = Scaler::fit(self.scale, data, &rows.training, cx)?;
         let seed = cx.seed().with(fold.fitted_digest());
-        let fit = Fit { stage: self, engine, plan: &plan, data, rows: &rows, scaler: &scaler, batch, seed, cx };
+        let fit = Fit { stage: self, engine, plan: &plan, data, labels: &labels, scaler: &scaler, batch, seed, cx };
         let (networks, history) = fit.run()?;
 
-        let classes = rows.classes.iter().map(Value::to_string).collect();
-        let mut model = Model::new(&self.model, data, &scaler, &self.target, classes);
+        let mut model = Model::new(&self.model, data, &scaler, labels.head);
         networks.iter().for_each(|values| model.push(&plan, values));
-        let table = self.predict(&model, engine, data, &rows, cx)?;
+        let table = predict::table(&model, engine, data, &rows.held_out, cx)?;
         Ok(Output::table(table).with_table("history", history).with_bytes("model", model.to_bytes()))
     }
-
-    fn predict(&self, model: &Model, engine: &Engine, data: &Packed, rows: &Rows, cx: &dyn Context) -> Result<Table> {
-        let mut table = predictions::table_for_fold(&data.index.columns, &rows.classes);
-        let (predicted, target): (Vec<usize>, Value) = (rows.predicted().collect(), self.target.as_str().into());
-        for repeat in 0..self.repeats {
-            let probabilities = model.probabilities_on(engine, repeat, data, &predicted, cx)?;
-            for (&(row, span), shares) in rows.held_out.iter().zip(probabilities.chunks_exact(rows.classes.len())) {
-                if shares.iter().any(|share| share.is_nan()) {
-                    return Err(Problem::new(format!("the network overflows on a row of `{}`", data.lineage(row).0))
-                        .hint("its values are far outside those of the training rows; check its units")
-                        .into());
-                }
-                let cells = &data.index.rows[row];
-                let outcome = [target.clone(), cells[rows.target].clone(), rows.classes[likeliest(shares)].clone()];
-                table.push(
-                    [span.role.name().into(), repeat.into(), span.group.clone().into()]
-                        .into_iter()
-                        .chain(cells.iter().cloned())
-                        .chain(outcome)
-                        .chain(shares.iter().map(|&share| f64::from(share).into())),
-                );
-            }
-        }
-        Ok(table)
-    }
-}
-
-/// The first class with the highest score.
-fn likeliest(scores: &[f32]) -> usize {
-    (1..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
 }

@@ -68,3 +68,19 @@ fn pools_keep_roles_apart_and_have_one_actual_class() {
     assert_eq!(result.rows[1][3..6], ["several".into(), Value::Null, 0.into()]);
     assert!(run::<Ensemble>("{per: fold}", &inputs).unwrap_err().contains("`level` is `0` and `1`"));
 }
+
+#[test]
+fn a_trimmed_mean_of_repeats_ignores_an_outlier() {
+    let inputs = [table("", &[], crate::fixtures::estimates("test", &[("a", 20.0, &[19.0, 90.0, 21.0, 18.0, 23.0])]))];
+    let joined =
+        |method| run::<Ensemble>(&format!("{{per: record, method: {method}}}"), &inputs).map(|result| result.0);
+    assert_eq!(
+        ["predicted", "min", "max"].map(|name| number(&joined("trimmed").unwrap(), 0, name)),
+        [21.0, 18.0, 90.0]
+    );
+    assert_eq!(number(&joined("mean").unwrap(), 0, "predicted"), 34.2);
+    assert!((number(&joined("mean").unwrap(), 0, "sd") - 976.7f64.sqrt()).abs() < 1e-9);
+    assert!(joined("vote").unwrap_err().contains("use `mean` or `trimmed`"));
+    let mixed = [inputs[0].clone(), table("", &[], guesses("test", &[("a", 0, 0)]))];
+    assert!(run::<Ensemble>("{}", &mixed).unwrap_err().contains("one classifies and the other regresses"));
+}

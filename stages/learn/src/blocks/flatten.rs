@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use shmake_kernels::buffer::Buffer;
+use shmake_kernels::perceptron::Step;
 
 use super::{Block, Extent, Pass, Tape, View};
 
@@ -18,6 +19,10 @@ impl Block for Flatten {
 
     fn work(&self) -> usize {
         self.0.values()
+    }
+
+    fn dense_steps(&self) -> Option<Vec<Step>> {
+        Some(Vec::new())
     }
 
     fn plain(&self, x: Tensor<3>, _: Tensor<1>, _: &mut Pass) -> Tensor<3> {

@@ -1,4 +1,4 @@
-//! The loss of a classifier.
+//! The losses, as blocks. Their "parameters" are the wanted outputs, `[example, output]`, which get no gradient.
 
 use std::sync::Arc;
 
@@ -7,15 +7,11 @@ use burn::tensor::activation::log_softmax;
 use shmake_kernels::attention::softmax;
 use shmake_kernels::buffer::Buffer;
 use shmake_kernels::optimizer::blend;
+use shmake_kernels::perceptron::Loss;
 
 use super::{Block, Pass, Tape, View};
 
-/// The mean cross-entropy of a batch of flat scores. Its "parameters" are the wanted probabilities,
-/// `[example, class]`, which get no gradient.
-#[derive(Debug)]
-pub struct CrossEntropy;
-
-impl Block for CrossEntropy {
+impl Block for Loss {
     fn output(&self, _: usize) -> [usize; 3] {
         [1; 3]
     }
@@ -26,25 +22,42 @@ impl Block for CrossEntropy {
 
     fn plain(&self, x: Tensor<3>, wanted: Tensor<1>, _: &mut Pass) -> Tensor<3> {
         let dims = x.dims();
-        (log_softmax(x, 2) * wanted.reshape(dims)).sum().div_scalar(-(dims[0] as f32)).reshape([1; 3])
+        let loss = match self {
+            Loss::CrossEntropy => (log_softmax(x, 2) * wanted.reshape(dims)).sum().div_scalar(-(dims[0] as f32)),
+            Loss::Squared => (x - wanted.reshape(dims)).square().mean(),
+        };
+        loss.reshape([1; 3])
     }
 
     fn fused(self: Arc<Self>, x: View, wanted: &[f32], _: &mut Pass, _: bool) -> (Buffer, Tape) {
-        let examples = x.examples() as f32;
-        let classes = wanted.len() / x.examples();
-        let mut shares = x.read(Buffer::copy_of);
-        let mut total = 0.0;
-        for (scores, wanted) in shares.chunks_exact_mut(classes).zip(wanted.chunks_exact(classes)) {
-            let right: f32 = scores.iter().zip(wanted).map(|(score, wanted)| score * wanted).sum();
-            total += softmax(scores) - right;
-        }
-        let tape = move |wanted: &[f32], dy: View, gradient: &mut [f32]| {
-            let factor = dy.read(|dy| dy[0]) / examples;
-            blend(&mut shares, 1.0, -1.0, wanted);
-            shares.iter_mut().for_each(|share| *share *= factor);
+        let mut errors = x.read(Buffer::copy_of);
+        let (loss, slope) = errors_of(*self, &mut errors, wanted, x.examples());
+        let tape = move |_: &[f32], dy: View, gradient: &mut [f32]| {
+            let factor = dy.read(|dy| dy[0]) * slope;
+            errors.iter_mut().for_each(|error| *error *= factor);
             gradient.fill(0.0);
-            Some(shares)
+            Some(errors)
         };
-        (Buffer::copy_of(&[total / examples]), Box::new(tape))
+        (Buffer::copy_of(&[loss as f32]), Box::new(tape))
+    }
+}
+
+/// Turns `outputs` into their errors. Gives the loss, and what the errors are multiplied by to be its gradient.
+pub fn errors_of(loss: Loss, outputs: &mut [f32], wanted: &[f32], examples: usize) -> (f64, f32) {
+    let mut total = 0.0;
+    if loss == Loss::CrossEntropy {
+        let classes = wanted.len() / examples;
+        for (scores, wanted) in outputs.chunks_exact_mut(classes).zip(wanted.chunks_exact(classes)) {
+            let right: f32 = scores.iter().zip(wanted).map(|(score, wanted)| score * wanted).sum();
+            total += f64::from(softmax(scores) - right);
+        }
+    }
+    blend(outputs, 1.0, -1.0, wanted);
+    match loss {
+        Loss::CrossEntropy => (total / examples as f64, 1.0 / examples as f32),
+        Loss::Squared => {
+            let squares: f64 = outputs.iter().map(|&error| f64::from(error).powi(2)).sum();
+            (squares / wanted.len() as f64, 2.0 / wanted.len() as f32)
+        }
     }
 }

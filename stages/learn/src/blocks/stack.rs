@@ -12,7 +12,9 @@ use burn::tensor::{Tensor, activation, module};
 use shmake_kernels::buffer::Buffer;
 use shmake_kernels::conv::Conv;
 use shmake_kernels::norm::EPSILON;
+use shmake_kernels::perceptron::Step;
 use shmake_kernels::pool::Pool;
+use shmake_kernels::window::Window;
 
 use super::{Block, Extent, Pass, Slots, Tape, View, slice};
 use crate::engine::{download, upload};
@@ -81,6 +83,18 @@ impl Block for Stack {
 
     fn work(&self) -> usize {
         self.schedule.work
+    }
+
+    fn dense_steps(&self) -> Option<Vec<Step>> {
+        let step = |op: &Op| match op {
+            Op::Conv { conv, weights, bias } if conv.length == 1 && conv.window == Window::new(1, 1) => {
+                Some(Step::Dense { weights: weights.clone(), bias: bias.clone() })
+            }
+            Op::Rectify(slope) => Some(Step::Rectify(*slope)),
+            Op::Sigmoid => Some(Step::Sigmoid),
+            _ => None,
+        };
+        self.ops.iter().map(step).collect()
     }
 
     fn plain(&self, x: Tensor<3>, parameters: Tensor<1>, pass: &mut Pass) -> Tensor<3> {

@@ -3,13 +3,15 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 use shmake_kernels::simd;
 
 use super::*;
-use crate::blocks::Extent;
+use crate::blocks::{Extent, Start};
 use crate::layers::{Layer, Layers};
-use crate::optimizer::{Method, Optimizer};
+use crate::learner::{Batch, Learner};
+use crate::optimizer::{Method, Optimizer, Update};
 
 const CLASSES: usize = 5;
 
@@ -24,6 +26,7 @@ struct Case {
     x: Vec<f32>,
     dims: [usize; 3],
     wanted: Vec<usize>,
+    loss: Loss,
 }
 
 /// What a case gives: its outputs in inference, then the loss, gradients and statistics of a step.
@@ -40,11 +43,11 @@ fn plain() -> Engine {
 impl Case {
     /// `None` if the layers do not fit the input.
     fn new(layers: &Layers, [examples, length, channels]: [usize; 3], seed: usize) -> Option<Case> {
-        let plan = Plan::new(&layers.0, Extent { length, channels }, Some(CLASSES)).ok()?;
+        let plan = Plan::new(&layers.0, Extent { length, channels }, &[Layer::Dense(CLASSES)]).ok()?;
         let dims = [if plan.needs_two_rows { examples + 3 } else { examples }, length, channels];
         let seed = Seed::new(0, 0, "case").with_number(seed);
         let mut generator = seed.generator();
-        let mut values = Values::initial(&plan, seed);
+        let mut values = Values::initial(&plan, Init::Glorot, seed);
         for (unit, (parameters, statistics)) in
             plan.units.iter().zip(values.parameters.iter_mut().zip(&mut values.statistics))
         {
@@ -67,12 +70,18 @@ impl Case {
         let x = (0..dims.iter().product()).map(|_: usize| generator.random_range(-1.5..2.0)).collect();
         let wanted = (0..dims[0]).map(|_| generator.random_range(0..CLASSES)).collect();
         let label = format!("{} on {dims:?}", serde_json::to_string(layers).unwrap());
-        Some(Case { label, plan, values, x, dims, wanted })
+        Some(Case { label, plan, values, x, dims, wanted, loss: Loss::CrossEntropy })
+    }
+
+    fn one_hot(&self) -> Buffer {
+        let mut all = Buffer::zeros(self.wanted.len() * CLASSES);
+        self.wanted.iter().enumerate().for_each(|(row, class)| all[row * CLASSES + class] = 1.0);
+        all
     }
 
     fn gradients(&self, x: &[f32], network: &mut Network) -> (f32, Vec<Tensor<1>>) {
         let x = network.engine.tensor(Buffer::copy_of(x), self.dims);
-        network.gradients(x, &self.wanted, Seed::new(0, 0, "masks").generator())
+        network.gradients(x, (self.one_hot(), self.loss), Seed::new(0, 0, "masks").generator())
     }
 
     fn run(&self, engine: &Engine) -> Outcome {
@@ -263,10 +272,10 @@ fn optimizers_match_their_plain_bodies_and_leave_biases_out_of_l2() {
     let case = Case::new(&layers, [4, 21, 2], 0).unwrap();
     let train = |engine: &Engine, method, l2, steps| {
         let mut network = Network::new(&case.plan, engine, &case.values);
-        let mut optimizer = Optimizer::new(method, l2, &network, &Archive::default());
-        for step in 1..=steps {
+        let mut optimizer = Optimizer::new(method, &network, &Archive::default());
+        for number in 1..=steps {
             let (_, gradients) = case.gradients(&case.x, &mut network);
-            optimizer.step(&mut network, gradients, 0.01, step);
+            optimizer.step(&mut network, gradients, Update { rate: 0.01, l2, number });
         }
         network.values()
     };
@@ -278,6 +287,40 @@ fn optimizers_match_their_plain_bodies_and_leave_biases_out_of_l2() {
     for slot in &case.plan.units[0].parameters.all {
         let [free, decayed] = [&free, &decayed].map(|values| &values.parameters[0][slot.range.clone()]);
         assert_eq!(free != decayed, slot.name == "0.weight", "{}", slot.name);
+    }
+}
+
+#[test]
+fn the_squared_error_matches_its_plain_body() {
+    let case = Case::new(&Layers::read("[conv: {filters: 5, kernel: 3}, sigmoid]").unwrap(), [4, 21, 2], 0).unwrap();
+    assert!(Case { loss: Loss::Squared, ..case }.assert_agrees(&plain()));
+}
+
+#[test]
+fn small_dense_networks_step_like_their_plain_bodies() {
+    let mut generator = Seed::new(0, 0, "small").generator();
+    let (fused, plain) = (Engine::cpu(), plain());
+    for seed in 0..120 {
+        let hidden = "dense: <1|2|3|14|16|17|35>, <relu|leaky-relu: 0.2|sigmoid|sigmoid>";
+        let layers = draw(&format!("[flatten<|, sigmoid><|, {hidden}|, {hidden}, {hidden}>]"), &mut generator);
+        let dims = serde_json::from_str(&draw("[<1|5|16|31|50>, <1|7|28>, <1|2>]", &mut generator)).unwrap();
+        let case = Case::new(&Layers::read(&layers).unwrap(), dims, seed).unwrap();
+        let (loss, l2) =
+            (pick(&mut generator, &[Loss::CrossEntropy, Loss::Squared]), pick(&mut generator, &[0.0, 0.1]));
+        // What gradient descent adds to the parameters in two steps, and the losses on the way.
+        let descend = |engine| {
+            let mut learner =
+                Learner::new((&case.plan, engine), (loss, Method::Sgd), case.values.clone(), &Archive::default());
+            assert_eq!(matches!(learner, Learner::Small(_)), engine.fused);
+            let batch = || Batch { x: Buffer::copy_of(&case.x), dims: case.dims, wanted: case.one_hot() };
+            let masks = || Seed::new(0, 0, "masks").generator();
+            let losses = [1, 2].map(|number| learner.step((batch, true), masks, Update { rate: 0.1, l2, number }));
+            let (mut moved, before) = (learner.values(), case.values.parameters.iter().flatten());
+            moved.parameters.iter_mut().flatten().zip(before).for_each(|(after, before)| *after -= before);
+            Outcome { outputs: losses.to_vec(), loss: losses[0], step: moved }
+        };
+        let (gap, place) = case.gap(&descend(&fused), &descend(&plain));
+        assert!(gap <= TOLERANCE, "{place} is off by {gap} under {loss:?} for {}", case.label);
     }
 }
 
@@ -346,11 +389,11 @@ fn presets_match_pytorch() {
 
         let engine = Engine::cpu();
         let mut network = Network::new(&case.plan, &engine, &case.values);
-        let mut adam = Optimizer::new(Method::Adam, 0.0, &network, &archive);
+        let mut adam = Optimizer::new(Method::Adam, &network, &archive);
         let rate = 1e-5;
-        let losses = (1..=4).map(|step| {
+        let losses = (1..=4).map(|number| {
             let (loss, gradients) = case.gradients(&case.x, &mut network);
-            adam.step(&mut network, gradients, rate, step);
+            adam.step(&mut network, gradients, Update { rate, l2: 0.0, number });
             loss
         });
         let losses: Vec<f32> = losses.collect();

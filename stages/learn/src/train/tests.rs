@@ -5,9 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use rand::RngExt;
 use shmake_core::testing::{self, Bench};
 use shmake_core::{Error, Input, Kind, Seed, cores, tree};
-use shmake_data::{Part, Role, Span};
+use shmake_data::{Part, Role, Span, Value};
 
 use super::*;
+use crate::archive::Archive;
+use crate::head::Head;
 
 const SMALL: &str = "model: [conv: {filters: 4, kernel: 5}, batch-norm, relu, max-pool: 4, dropout: 0.1]";
 
@@ -112,7 +114,8 @@ fn fit_on_narrows_the_scaler_and_the_classes_but_not_the_test_rows() {
     changed.parts.iter_mut().skip(2).step_by(3).for_each(|part| part.rows[0].values.fill(1e3));
     let result = study.run(&fields);
     assert!(model(&result) == model(&changed.run(&fields)));
-    assert_eq!(Model::from_bytes(&model(&result)).unwrap().classes(), ["2", "10"]);
+    let saved = Model::from_bytes(&model(&result)).unwrap();
+    assert!(matches!(saved.head(), Head::Classify { classes, .. } if classes == &["2", "10"]));
     assert_eq!(result.data.table(None).unwrap().rows.len(), 4 + 6);
 }
 
@@ -126,7 +129,11 @@ fn a_saved_model_gives_the_same_predictions_every_time() {
     assert!(saved.to_bytes() == model(&result));
 
     let rows: Vec<usize> = (0..30).filter(|&record| role(record) != Role::Train).collect();
-    let apply = |repeat, rows: &[usize]| saved.probabilities(repeat, data, rows, &bench).unwrap();
+    let apply = |repeat, rows: &[usize]| {
+        let mut scores = saved.outputs(&Engine::cpu(), repeat, data, rows, &bench).unwrap();
+        scores.chunks_exact_mut(3).for_each(|scores| _ = shmake_kernels::attention::softmax(scores));
+        scores
+    };
     let both = [apply(0, &rows), apply(1, &rows)];
     assert_eq!(numbers(&result, None, "p_2"), Vec::from_iter(both.concat().iter().step_by(3).map(|&p| f64::from(p))));
     assert_eq!(apply(0, &rows), both[0]);
@@ -138,7 +145,7 @@ fn a_saved_model_gives_the_same_predictions_every_time() {
     assert!(features(99).is_err());
 
     let other = testing::signals(Study::new(48).parts);
-    let refusal = saved.probabilities(0, other.data.packed(&bench).unwrap(), &[0], &bench).unwrap_err();
+    let refusal = saved.outputs(&Engine::cpu(), 0, other.data.packed(&bench).unwrap(), &[0], &bench).unwrap_err();
     assert!(refusal.to_string().contains("trained on 64 samples"));
     assert!(Model::from_bytes(&model(&result)[..4000]).unwrap_err().to_string().contains("not a whole shmake model"));
 }
@@ -164,9 +171,13 @@ fn scalers_map_the_training_rows_as_they_say() {
 
 #[test]
 fn a_training_stopped_anywhere_resumes_to_the_same_bits() {
-    let fields = format!(
-        "{SMALL}, target: parity, epochs: 9, batch: 7, repeats: 2, patience: 3, plateau: 1, learning_rate: 0.05"
-    );
+    assert_resumes(&format!("{SMALL}, target: parity, batch: 7"));
+    assert_resumes("model: bpnn, task: regress, batch: all");
+    assert_resumes("model: bpnn, task: regress, batch: 7, noise: 0.1");
+}
+
+fn assert_resumes(fields: &str) {
+    let fields = format!("{fields}, epochs: 9, repeats: 2, patience: 3, plateau: 1, learning_rate: 0.05");
     let study = Study::new(64);
     let counter = Bench::default();
     let whole = study.run_on(&counter, &fields).unwrap();
@@ -248,6 +259,80 @@ fn failures_name_their_cause_and_a_mend() {
     fails(&broken, "model: []", "the split does not know the record `stranger`");
 }
 
+/// Thirty rows of three values, with two targets that are straight lines in them.
+fn lines() -> Study {
+    let mut study = Study::new(3);
+    for part in &mut study.parts {
+        let x: Vec<f64> = part.rows[0].values.iter().map(|&x| f64::from(x)).collect();
+        part.rows[0].labels = vec![(1e3 + 200.0 * x[0] - 50.0 * x[4]).to_string().into(), (1e-3 * x[2]).into()];
+    }
+    study
+}
+
+const BOTH: &str = "task: regress, target: [state, parity]";
+
+#[test]
+fn a_linear_network_recovers_lines_of_any_scale() {
+    let result =
+        lines().run(&format!("{BOTH}, model: [], batch: all, optimizer: sgd, learning_rate: 0.2, epochs: 5001"));
+    let table = result.data.table(None).unwrap();
+    assert_eq!((table.columns.last().unwrap().as_str(), table.rows.len()), ("predicted", 2 * 12));
+    let pairs = numbers(&result, None, "actual").into_iter().zip(numbers(&result, None, "predicted"));
+    for ((actual, predicted), size) in pairs.zip([100.0, 1e-3].repeat(12)) {
+        assert!((actual - predicted).abs() < 1e-3 * size, "{predicted} for {actual}");
+    }
+    let epochs = history(&result, "epoch");
+    assert_eq!(
+        (&epochs[499..502], &epochs[epochs.len() - 3..]),
+        (&[500.0, 510.0, 520.0][..], &[4900.0, 5000.0, 5001.0][..])
+    );
+}
+
+#[test]
+fn test_values_reach_neither_the_weights_nor_the_scale_of_the_targets() {
+    let fields = format!("{BOTH}, model: bpnn, output: sigmoid, epochs: 5");
+    let (mut changed, bench) = (lines(), Bench::default());
+    changed.parts[4].rows[0].labels = vec!["1e9".into(), Value::Null];
+    assert!(model(&lines().run(&fields)) == model(&changed.run_on(&bench, &fields).unwrap()));
+    assert!(bench.cautions.lock().unwrap()[0].contains("`state` lie outside what `output: sigmoid` can predict"));
+    changed.parts[4].rows[0].labels[0] = "10 mm".into();
+    assert!(changed.failure(&fields).contains("`state` is `10 mm` for `r04`, which is not a number"));
+}
+
+fn array(result: &Input, name: &str, dims: &[usize]) -> Vec<f32> {
+    Archive::from_bytes::<serde_json::Value>(&model(result)).unwrap().1.get(name, dims).unwrap().to_vec()
+}
+
+#[test]
+fn weights_begin_in_the_range_asked_for() {
+    let uniform = "{uniform: {weights: [0, 1], biases: [-3, -2]}}";
+    let cases =
+        [("glorot", [-0.12, 0.12], [0.0; 2]), ("he", [-0.22, 0.22], [0.0; 2]), (uniform, [0.0, 1.0], [-3.0, -2.0])];
+    for (init, weights, biases) in cases {
+        let fields = format!("model: [flatten, dense: 300, layer-norm], init: {init}, epochs: 1, learning_rate: 1e-30");
+        let result = Study::new(64).run(&fields);
+        let arrays = [("1.weight", &[128, 300][..], weights), ("1.bias", &[300], biases), ("2.bias", &[300], [0.0; 2])];
+        for (name, dims, [low, high]) in arrays {
+            let values = array(&result, &format!("repeat0.{name}"), dims);
+            let [least, most] = [f32::min, f32::max].map(|pick| values.iter().copied().fold(values[0], pick));
+            assert!((least - low).abs() < 0.02 && (most - high).abs() < 0.02, "{init}: {name} is {least} to {most}");
+        }
+    }
+}
+
+/// Noise of variance `v` on an input of variance 1 shrinks a line's slope by `1 / (1 + v)`.
+#[test]
+fn injected_noise_shrinks_a_line_as_ridge_regression_does() {
+    let mut study = Study::new(1);
+    for part in &mut study.parts {
+        part.rows[0].values[1] = 0.0;
+        part.rows[0].labels[0] = f64::from(part.rows[0].values[0]).into();
+    }
+    let fields = "task: regress, model: [], batch: all, optimizer: sgd, learning_rate: 0.002, epochs: 4000, noise: 0.5";
+    let slope = array(&study.run(fields), "repeat0.output.weight", &[2, 1])[0];
+    assert!((slope - 0.8).abs() < 0.02, "{slope}");
+}
+
 /// Checks the stage for an input of 18 channels and 25 samples.
 fn check(fields: &str) -> std::result::Result<shmake_core::Parsed, Vec<Problem>> {
     let input = Outline { channels: Some(18), samples: Some(25), ..Outline::default() };
@@ -262,6 +347,8 @@ fn mistakes_are_found_before_anything_runs() {
         ("model: [conv: {filters: 2, kernel: 3, padding: sam}]", "a whole number or `same`", None),
         ("model: [], batch: half", "a whole number or `all`", None),
         ("model: [], batch: 0", "greater than 0", Some("batch")),
+        ("model: [], output: sigmoid", "unless `task` is `regress`", Some("output")),
+        ("model: [], init: {uniform: {weights: [1, 0]}}", "a low value, then", Some("init.uniform.weights")),
         ("model: [], epochs: 0", "be from 1", Some("epochs")),
         ("model: [], l2: -1", "not be negative", Some("l2")),
         ("model: [], patience: 3, plateau: 3", "has no effect", Some("plateau")),
