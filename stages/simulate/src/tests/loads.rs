@@ -54,7 +54,7 @@ fn loads_from_rest_match_direct_integration() {
         let (rig, structure) = oscillator(damping);
         let fields = format!("load: {load}, sensors: tipx, rate: 200, duration: 3, anti_alias: false");
         let error = misfit(&rig.signals(&structure, &fields)[0], &integrate(ratio, force));
-        assert!(error < 2e-3, "{load} with {damping}: {error}");
+        assert_small(error, 2e-3, &format!("{load} with {damping}"));
     }
 }
 

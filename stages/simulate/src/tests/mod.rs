@@ -118,9 +118,16 @@ fn bisect(mut low: f64, mut high: f64, f: impl Fn(f64) -> f64) -> f64 {
     low
 }
 
+/// Prints the error too, so that `--nocapture` gives the figures of `docs/simulation.md`.
+#[track_caller]
+fn assert_small(error: f64, limit: f64, what: &str) {
+    println!("{}: off by {error:.1e}: {what}", std::panic::Location::caller());
+    assert!(error <= limit, "{what}: off by {error}, and the limit is {limit}");
+}
+
 #[track_caller]
 fn assert_near(found: f64, expected: f64, share: f64) {
-    assert!((found / expected - 1.0).abs() <= share, "{found} is not within {share} of {expected}");
+    assert_small((found / expected - 1.0).abs(), share, &format!("{found} against {expected}"));
 }
 
 #[track_caller]

@@ -35,6 +35,6 @@ fn the_transient_is_that_of_opensees() {
     let signals = rig.signals(&structure, &format!("{load}, rate: 100, duration: 5.01, anti_alias: false"));
     for (at, signal) in signals.iter().enumerate() {
         let error = misfit(&signal[1..], &column("transient.csv", at + 1));
-        assert!(error < 0.01, "sensor {at}: {error}");
+        assert_small(error, 0.01, &format!("sensor {at}"));
     }
 }

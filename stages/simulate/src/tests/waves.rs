@@ -74,7 +74,7 @@ fn a_regular_wave_loads_a_pile_as_morisons_equation_does_by_hand() {
             let on_nodes = |column: usize| strips[column / 2].on_nodes[column % 2] * across[(phase, column)];
             let total: f64 = (0..across.ncols()).map(on_nodes).map(|load| load[axis] + load[6 + axis]).sum();
             let expected = share * (drag * cos * cos.abs() - inertia * sin);
-            assert!((total - expected).abs() < 1e-3 * inertia, "phase {phase}, axis {axis}: {total} and {expected}");
+            assert_small((total - expected).abs() / inertia, 1e-3, &format!("phase {phase}, axis {axis}"));
         }
     }
 }
