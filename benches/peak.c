@@ -11,7 +11,7 @@ enum { LANES = 4 };
 #endif
 
 /* Enough independent sums to hide the latency, and few enough to stay in registers. */
-enum { SUMS = 12, ROUNDS = 10000000, TRIES = 10 };
+enum { SUMS = 12, ROUNDS = 2000000, TRIES = 200 };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from harness import Bench, Comparison
-from training import Trainer
+from training import Setup, Trainer
 
 WORK = "msff-b64 on two cores"
 
@@ -22,4 +22,5 @@ def measure(bench: Bench) -> Iterator[Comparison]:
     trainer = Trainer(bench, "msff-b64")
     if digests(bench, trainer, 1) != digests(bench, trainer, 2):
         raise SystemExit("one core and two cores gave different results")
-    yield Comparison(WORK, trainer.step(cores=2), {"one core": trainer.step()}, 1.6, ["same bits"])
+    one, two = trainer.time_steps(Setup(cores=1), Setup(cores=2))
+    yield Comparison(WORK, two, {"one core": one}, 1.6, ["same bits"])
