@@ -12,7 +12,8 @@ fn with_settings<'a>(first: &[&'a str], settings: &[&'a str]) -> Vec<&'a str> {
 fn the_weld_crack_study_runs_in_miniature() {
     let project = Project::shipped("weld-crack.yaml");
     project.edit(STUDY, "duration: 130e-6", "duration: 65e-6");
-    let small = ["grid=0.0008", "sensors={radius: 0.035, count: 4}", "lengths=[0.01, 0.02]", "angles=[0, 45]", "epochs=20"];
+    let small =
+        ["grid=0.0008", "sensors={radius: 0.035, count: 4}", "lengths=[0.01, 0.02]", "angles=[0, 45]", "epochs=20"];
     project.run(&with_settings(&[], &small));
     let show = |stage| project.show(&with_settings(&[stage], &small));
     let scores = show("scores");
@@ -63,7 +64,8 @@ fn predict_applies_networks_to_new_records_and_never_to_those_they_were_fitted_o
     assert!(project.status(&["--set", "epochs=21"]).contains("guesses: after net"));
 
     project.shmake(&["run", STUDY, "--set", "cut.length=16"]).exits(1).says(&["trained on 32 samples"]);
-    let pooled = "  pooled: {kind: ensemble, input: net, per: record}\n  bad: {kind: predict, input: cut, model: pooled}\n";
+    let pooled =
+        "  pooled: {kind: ensemble, input: net, per: record}\n  bad: {kind: predict, input: cut, model: pooled}\n";
     project.write(STUDY, project.read(STUDY) + pooled);
     project.shmake(&["check", STUDY]).exits(2).says(&["`pooled` has predictions, but no networks"]);
 }

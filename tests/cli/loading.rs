@@ -76,3 +76,14 @@ fn an_index_saved_with_decimal_commas_gives_the_same_labels() {
     project.write("data/index.csv", "Scour tests\n\nFile;depth;cut\na.csv;1,5;1,2\nb.csv;2;1,2,3\n");
     assert!(project.run(&[]).ran_nothing());
 }
+
+#[test]
+fn a_label_named_like_a_column_of_the_predictions_keeps_its_values() {
+    let project = Project::tones(&crate::project::PIPELINE.replace("*.csv", "{repeat}.csv"));
+    project.run(&[]);
+    assert!(project.show(&["windows"]).iter().any(|row| row["repeat"] == "7"));
+    for row in project.show(&["net"]) {
+        let file = format!("/{}.csv", row["row_repeat"].as_str().unwrap());
+        assert!(row["repeat"] == 0 && row["record"].as_str().unwrap().ends_with(&file));
+    }
+}

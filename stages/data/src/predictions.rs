@@ -18,14 +18,19 @@ pub const PREDICTED: &str = "predicted";
 /// Goes before a class's name in the column of its probability.
 pub const PROBABILITY: &str = "p_";
 
-/// Names that a label cannot have, because results use them beside the labels.
-pub const RESERVED: [&str; 11] =
-    ["record", "start", "end", "values", ROLE, FOLD, REPEAT, GROUP, TARGET, ACTUAL, PREDICTED];
+/// Names that a label cannot have, because signals use them beside the labels.
+pub const RESERVED: [&str; 4] = ["record", "start", "end", "values"];
+
+/// What a row's own column is called among the predictions' columns: a label `repeat` becomes `row_repeat`.
+pub fn row_column(name: &str) -> String {
+    let is_taken = [ROLE, FOLD, REPEAT, GROUP, TARGET, ACTUAL, PREDICTED].contains(&name.trim_start_matches("row_"));
+    if is_taken { format!("row_{name}") } else { name.to_owned() }
+}
 
 /// An empty table of one fold's predictions for rows with `row_columns`.
 pub fn table_for_fold(row_columns: &[String], classes: &[impl std::fmt::Display]) -> Table {
     let mut table = Table::new([ROLE, REPEAT, GROUP]);
-    table.columns.extend_from_slice(row_columns);
+    table.columns.extend(row_columns.iter().map(|name| row_column(name)));
     table.columns.extend([TARGET, ACTUAL, PREDICTED].map(String::from));
     table.columns.extend(classes.iter().map(|class| format!("{PROBABILITY}{class}")));
     table

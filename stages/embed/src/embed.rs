@@ -6,7 +6,7 @@ use shmake_core::{
     About, Check, Context, Data, Filter, Gather, Input, Outline, Output, Packed, Problem, Result, Seed, Stage, Type,
     Whole, Work, count,
 };
-use shmake_data::predictions::{FOLD, ROLE};
+use shmake_data::predictions::{FOLD, ROLE, row_column};
 use shmake_data::{Hasher, Role, Table, Value};
 use shmake_eigen::Mat;
 use shmake_learn::Model;
@@ -96,7 +96,8 @@ impl Embed {
                 .position(name)
                 .ok_or_else(|| problem().hint("name the `train` stage's own input").field("input"))
         };
-        let columns = index.columns.iter().map(|name| column(name)).collect::<std::result::Result<Vec<_>, _>>()?;
+        let columns =
+            index.columns.iter().map(|name| column(&row_column(name))).collect::<std::result::Result<Vec<_>, _>>()?;
         let (role, fold) = (column(ROLE)?, column(FOLD)?);
         let is_test = |&row: &usize| {
             predictions.rows[row][role].is_spelled(Role::Test.name()) && predictions.rows[row][fold] == self.fold.into()
