@@ -98,12 +98,13 @@ impl Damage {
                 check.require(fits, field, "give just a `weight` for the caisson");
             }
             _ if caisson => check.require(false, field, "be `scour`: the caisson has no members"),
-            Damage::Scour { depth, weight, .. } => {
+            Damage::Scour { depth, joints, weight } => {
                 check.require(
                     weight.is_empty() && !depth.is_empty(),
                     field,
                     "give a `depth`, and no `weight`, for a frame",
                 );
+                check.distinct(&format!("{field}.joints"), joints);
             }
             Damage::Crack { at, .. } => {
                 check.require(!self.sizes().is_empty(), field, "have a `depth` or a `length`");

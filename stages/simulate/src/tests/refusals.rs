@@ -98,6 +98,7 @@ fn a_slip_in_a_structure_names_the_culprit() {
         (damage("{crack: {at: {member: arm, along: 0}, length: 1}}"), "member `arm`: a crack 1 m long"),
         (damage("{pit: {at: {near: [5, 5, 5]}, diameter: 0.01, depth: 0.001}}"), "from the nearest member, `arm`"),
         (damage("{crack: {at: {hot_spot: 1}, depth: 0.001}}"), "give the structure a `design_load`"),
+        (damage("{scour: {depth: 1, joints: [foot, foot]}}"), "lists `foot` twice"),
     ] {
         assert_refused(rig.structure(&format!("{FRAME}}}, {fields}")), phrase);
     }
