@@ -6,6 +6,7 @@ mod along_channels;
 mod along_time;
 mod fourier;
 pub mod lagged;
+mod winograd;
 
 use crate::buffer::Buffer;
 use crate::product::{every, nested};
@@ -45,14 +46,21 @@ enum Form {
     /// Each row padded to whole vectors.
     Padded(Buffer),
     Spectra(fourier::Spectra),
+    Points(Sheet),
 }
 
 /// The weights, arranged once for the input gradients of a whole batch.
 #[derive(Debug)]
 pub struct Reversed<'a> {
     weights: &'a [f32],
+    turned: Option<Turned>,
+}
+
+#[derive(Debug)]
+enum Turned {
     /// `[tap, filter, channel]`, when there are rows enough to pay for transposing.
-    turned: Option<Buffer>,
+    Taps(Buffer),
+    Points(Sheet),
 }
 
 impl Conv {
@@ -73,6 +81,7 @@ impl Conv {
     pub fn filters<'a>(&self, weights: &'a [f32], bias: &[f32]) -> Filters<'a> {
         let form = match self.layout() {
             Layout::AlongTime => Form::AsGiven,
+            Layout::AlongChannels if winograd::pays(self) => Form::Points(winograd::arrange(self, weights)),
             Layout::AlongChannels => along_channels::arrange(self, weights),
         };
         let mut bias = bias.to_vec();
@@ -83,9 +92,10 @@ impl Conv {
     /// The output, and what the backward pass needs.
     pub fn forward(&self, x: Sheet, filters: &Filters) -> (Sheet, Input) {
         assert_eq!((x.frame.length, x.frame.channels), (self.length, self.channels));
-        let (y, input) = match self.layout() {
-            Layout::AlongTime => along_time::forward(self, x, filters.weights, &filters.bias),
-            Layout::AlongChannels => along_channels::forward(self, x, filters),
+        let (y, input) = match (self.layout(), &filters.form) {
+            (Layout::AlongTime, _) => along_time::forward(self, x, filters.weights, &filters.bias),
+            (_, Form::Points(points)) => winograd::forward(self, x, points, &filters.bias),
+            _ => along_channels::forward(self, x, filters),
         };
         (y, Input(input))
     }
@@ -95,6 +105,7 @@ impl Conv {
         assert_eq!(dy.frame, self.output(input.0.frame.examples));
         match self.layout() {
             Layout::AlongTime => along_time::weight_gradient(self, &input.0, dy, weights),
+            Layout::AlongChannels if winograd::pays(self) => winograd::weight_gradient(self, &input.0, dy, weights),
             Layout::AlongChannels => along_channels::weight_gradient(self, &input.0, dy, weights),
         }
     }
@@ -103,7 +114,8 @@ impl Conv {
     pub fn reverse<'a>(&self, weights: &'a [f32], examples: usize) -> Reversed<'a> {
         let turned = match self.layout() {
             Layout::AlongTime => None,
-            Layout::AlongChannels => along_channels::turn(self, weights, examples),
+            Layout::AlongChannels if winograd::pays(self) => Some(Turned::Points(winograd::turn(self, weights))),
+            Layout::AlongChannels => along_channels::turn(self, weights, examples).map(Turned::Taps),
         };
         Reversed { weights, turned }
     }
@@ -111,9 +123,10 @@ impl Conv {
     /// The gradient of the input, in [`Self::layout`] like `dy`.
     pub fn input_gradient(&self, reversed: &Reversed, dy: &Sheet) -> Sheet {
         assert_eq!(dy.frame, self.output(dy.frame.examples));
-        match self.layout() {
-            Layout::AlongTime => along_time::input_gradient(self, reversed.weights, dy),
-            Layout::AlongChannels => along_channels::input_gradient(self, reversed, dy),
+        match (self.layout(), &reversed.turned) {
+            (Layout::AlongTime, _) => along_time::input_gradient(self, reversed.weights, dy),
+            (_, Some(Turned::Points(points))) => winograd::input_gradient(self, points, dy),
+            _ => along_channels::input_gradient(self, reversed, dy),
         }
     }
 

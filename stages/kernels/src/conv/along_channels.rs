@@ -1,6 +1,6 @@
 //! Convolution with the filters in a vector's lanes: a product of patches and weights.
 
-use super::{Conv, Filters, Form, Reversed, fourier};
+use super::{Conv, Filters, Form, Reversed, Turned, fourier};
 use crate::buffer::Buffer;
 use crate::dots::add_dots;
 use crate::product::{Onto, Rows, RowsMut, Scattered, every, multiply};
@@ -34,6 +34,7 @@ pub(super) fn forward(conv: &Conv, x: Sheet, filters: &Filters) -> (Sheet, Sheet
     let weights = match &filters.form {
         Form::AsGiven => filters.weights,
         Form::Padded(padded) => padded,
+        Form::Points(_) => unreachable!("points are multiplied by `winograd`"),
         Form::Spectra(spectra) => {
             spectra.convolve(conv, &x, &filters.bias, &mut y);
             return (y, x);
@@ -89,7 +90,7 @@ pub(super) fn input_gradient(conv: &Conv, reversed: &Reversed, dy: &Sheet) -> Sh
     let dy_rows = every(positions.len(), dy.frame.pitch());
     for tap in 0..window.size {
         let out = RowsMut(&mut dx.values[tap * window.dilation * pitch..], &positions);
-        if let Some(turned) = &reversed.turned {
+        if let Some(Turned::Taps(turned)) = &reversed.turned {
             multiply(
                 Scattered { values: &dy.values, rows: &dy_rows, columns: &every(filters, 1) },
                 Rows(&turned[tap * filters * pitch..], &every(filters, pitch)),

@@ -242,6 +242,14 @@ fn long_kernels_match_their_plain_bodies() {
 }
 
 #[test]
+fn three_taps_on_many_channels_match_their_plain_bodies() {
+    let wide = "conv: {filters: <48|53|72>, kernel: 3, dilation: <1|1|2|3>, padding: <0|same|2|7>}";
+    let between = "<sigmoid|batch-norm|max-pool: 2>";
+    fuzz(40, &format!("[{wide}, {between}, {wide}]"), "[<1|2|3>, <18|37|51|64>, <48|59>]");
+    fuzz(2, &format!("[{wide}, sigmoid, {wide}, global-average-pool]"), "[5, 400, 50]");
+}
+
+#[test]
 fn attention_matches_its_plain_body() {
     fuzz(50, "[CONV, attention: {heads: <1|2|5>, size: <3|16|20>, dropout: <0|0.3>}]", "[<1|3|7>, <1|6|25|40>, 3]");
 }
