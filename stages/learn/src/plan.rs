@@ -31,16 +31,15 @@ pub struct Plan {
     pub activations: usize,
     /// Whether a batch norm has only one step, so that one row gives it no spread.
     pub needs_two_rows: bool,
-    /// A line for each layer: its name, its output's shape and its parameters.
+    /// A line for each layer, before those inside it: its place and name, its output's shape and its parameters.
     pub summary: Vec<String>,
 }
 
 impl Plan {
     /// Ends in a dense layer named `output` if there are `classes`, and else in the last layer's values, flat.
     pub fn new(layers: &[Layer], input: Extent, classes: Option<usize>) -> Result<Plan, Problem> {
-        let mut plan = Plan::default();
-        plan.describe("input", input, 0);
-        let mut chain = Chain::new(&mut plan, input, 0);
+        let mut plan = Plan { summary: vec![describe("input", input, 0)], ..Plan::default() };
+        let mut chain = Chain::new(&mut plan, input);
         chain.extend(layers, &Place { name: String::new(), field: "model".into() })?;
         chain.flatten();
         if let Some(classes) = classes {
@@ -49,15 +48,15 @@ impl Plan {
         plan.units = chain.finish().0;
         Ok(plan)
     }
+}
 
-    fn describe(&mut self, label: &str, extent: Extent, parameters: usize) {
-        let shape = match extent.length {
-            1 => count(extent.channels, "value"),
-            length => format!("{} x {length}", count(extent.channels, "channel")),
-        };
-        let parameters = if parameters > 0 { count(parameters, "parameter") } else { String::new() };
-        self.summary.push(format!("{label:<24} {shape:<24} {parameters}").trim_end().to_owned());
-    }
+fn describe(label: &str, extent: Extent, parameters: usize) -> String {
+    let shape = match extent.length {
+        1 => count(extent.channels, "value"),
+        length => format!("{} x {length}", count(extent.channels, "channel")),
+    };
+    let parameters = if parameters > 0 { count(parameters, "parameter") } else { String::new() };
+    format!("{label:<24} {shape:<24} {parameters}").trim_end().to_owned()
 }
 
 /// A layer's name in a saved model (`0.2.1`) and its field in the study (`model.0.branches.2.1`).
@@ -83,7 +82,6 @@ struct Chain<'a> {
     units: Vec<Unit>,
     /// What the last layer gave.
     extent: Extent,
-    depth: usize,
     /// The open stack: its input, layers, parameters and statistics.
     input: Extent,
     ops: Vec<Op>,
@@ -92,9 +90,9 @@ struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    fn new(plan: &'a mut Plan, input: Extent, depth: usize) -> Self {
+    fn new(plan: &'a mut Plan, input: Extent) -> Self {
         let (parameters, statistics) = Default::default();
-        Chain { plan, units: Vec::new(), extent: input, depth, input, ops: Vec::new(), parameters, statistics }
+        Chain { plan, units: Vec::new(), extent: input, input, ops: Vec::new(), parameters, statistics }
     }
 
     fn finish(mut self) -> (Vec<Unit>, Extent) {
@@ -107,7 +105,7 @@ impl<'a> Chain<'a> {
     }
 
     fn push(&mut self, layer: &Layer, place: &Place) -> Result<(), Problem> {
-        let before = self.plan.parameters;
+        let (before, line) = (self.plan.parameters, self.plan.summary.len());
         let blame = |mut problem: Problem| {
             if problem.field.is_some() {
                 return problem;
@@ -123,10 +121,10 @@ impl<'a> Chain<'a> {
             return Err(blame(Problem::new(message).hint(hint)));
         }
         within_limit(self.extent).map_err(blame)?;
-        let label = format!("{}{}", "  ".repeat(self.depth), layer.name());
+        let label = format!("{} {}", place.name, layer.name());
         let own =
             if matches!(layer, Layer::Branches(_) | Layer::Residual(_)) { 0 } else { self.plan.parameters - before };
-        self.plan.describe(&label, self.extent, own);
+        self.plan.summary.insert(line, describe(&label, self.extent, own));
         Ok(())
     }
 
@@ -247,7 +245,7 @@ impl<'a> Chain<'a> {
 
     fn nested(&mut self, layers: &[Layer], place: &Place) -> Result<(Vec<Unit>, Extent), Problem> {
         self.close();
-        let mut chain = Chain::new(self.plan, self.extent, self.depth + 1);
+        let mut chain = Chain::new(self.plan, self.extent);
         chain.extend(layers, place)?;
         Ok(chain.finish())
     }
@@ -272,9 +270,7 @@ impl<'a> Chain<'a> {
         let input = self.extent;
         if layers.iter().all(stays_in_a_stack) {
             self.ops.push(Op::Remember);
-            self.depth += 1;
             self.extend(layers, place)?;
-            self.depth -= 1;
             self.ops.push(Op::AddRemembered);
         } else {
             let branch = self.nested(layers, place)?;

@@ -290,14 +290,16 @@ fn mistakes_are_found_before_anything_runs() {
 
 #[test]
 fn check_lists_each_layer() {
-    let notes =
-        check("model: [conv: {filters: 8, kernel: 3, stride: 2}, relu, global-average-pool]").ok().unwrap().notes;
+    let layers = "[conv: {filters: 8, kernel: 3, stride: 2}, branches: [[relu], [batch-norm]], global-average-pool]";
+    let notes = check(&format!("model: {layers}")).ok().unwrap().notes;
     let expected = [
         "input                    18 channels x 25",
-        "conv                     8 channels x 12          440 parameters",
-        "relu                     8 channels x 12",
-        "global-average-pool      8 values",
-        "440 parameters before the output layer",
+        "0 conv                   8 channels x 12          440 parameters",
+        "1 branches               16 channels x 12",
+        "1.0.0 relu               8 channels x 12",
+        "1.1.0 batch-norm         8 channels x 12          16 parameters",
+        "2 global-average-pool    16 values",
+        "456 parameters before the output layer",
     ];
     assert_eq!(notes, expected);
 }
