@@ -120,7 +120,6 @@ impl Pooled<'_> {
 
     /// `N` vectors of taps, for `M` filters at a time.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant bounds keep the block in registers")]
     fn add_block<S: Simd, const M: usize, const N: usize>(
         &self,
         simd: S,
