@@ -64,9 +64,9 @@ impl Engine {
             #[cfg(feature = "tch")]
             Device::Torch => Some(burn::tensor::Device::libtorch()),
             #[cfg(feature = "tch")]
-            Device::TorchCuda => Some(burn::tensor::Device::libtorch_cuda(0)),
+            Device::TorchCuda => Some(first_gpu(burn::tensor::DeviceType::LibTorch, "a LibTorch built for CUDA")?),
             #[cfg(feature = "cuda")]
-            Device::Cuda => Some(burn::tensor::Device::cuda(0)),
+            Device::Cuda => Some(first_gpu(burn::tensor::DeviceType::Cuda, "the CUDA toolkit")?),
             _ => None,
         };
         Ok(other.map_or_else(Engine::cpu, |device| Engine { device, fused: false }))
@@ -91,6 +91,16 @@ impl Engine {
         let layout = Layout::new([values.len()].into(), vec![1], start);
         Tensor::from_primitive::<Flex>(FlexTensor::new(Bytes::from_elems(memory), layout, DType::F32))
     }
+}
+
+/// Of LibTorch's devices, Burn lists only the GPUs. Using one that is not there would panic.
+#[cfg(any(feature = "tch", feature = "cuda"))]
+fn first_gpu(kind: burn::tensor::DeviceType, needs: &str) -> Result<burn::tensor::Device, Problem> {
+    burn::tensor::Device::enumerate(kind).into_vec().into_iter().next().ok_or_else(|| {
+        Problem::new("no NVIDIA GPU was found")
+            .hint(format!("this device needs a GPU, its driver and {needs}; or use `device: cpu`"))
+            .field("device")
+    })
 }
 
 pub fn upload<const D: usize>(values: &[f32], dims: [usize; D], device: &burn::tensor::Device) -> Tensor<D> {

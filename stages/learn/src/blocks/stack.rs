@@ -86,7 +86,10 @@ impl Block for Stack {
     fn plain(&self, x: Tensor<3>, parameters: Tensor<1>, pass: &mut Pass) -> Tensor<3> {
         let dims = self.output(x.dims()[0]);
         let mut skipping = Vec::new();
-        let y = self.ops.iter().fold(x.swap_dims(1, 2), |x, op| op.plain(x, &parameters, pass, &mut skipping));
+        let y = self.ops.iter().enumerate().fold(x.swap_dims(1, 2), |x, (at, op)| {
+            let before_norm = matches!(self.ops.get(at + 1), Some(Op::BatchNorm(_)));
+            op.plain(x, &parameters, pass, &mut skipping, before_norm)
+        });
         y.swap_dims(1, 2).reshape(dims)
     }
 
@@ -98,12 +101,21 @@ impl Block for Stack {
 
 impl Op {
     /// On `[example, channel, step]`, as Burn's convolutions and pools want it.
-    fn plain(&self, x: Tensor<3>, parameters: &Tensor<1>, pass: &mut Pass, skipping: &mut Vec<Tensor<3>>) -> Tensor<3> {
+    fn plain(
+        &self,
+        x: Tensor<3>,
+        parameters: &Tensor<1>,
+        pass: &mut Pass,
+        skipping: &mut Vec<Tensor<3>>,
+        before_norm: bool,
+    ) -> Tensor<3> {
         let [examples, channels, length] = x.dims();
         let per_channel = |range| slice(parameters, range, [1, channels, 1]);
         match self {
             Op::Conv { conv: Conv { filters, window, .. }, weights, bias } => {
                 let bias = slice(parameters, bias, [*filters]);
+                // Its gradient is then zero but for rounding, which Adam would blow up into steps.
+                let bias = if before_norm { bias.detach() } else { bias };
                 if window.before + length + window.after == 1 {
                     let weights = slice(parameters, weights, [channels, *filters]);
                     return (x.reshape([examples, channels]).matmul(weights) + bias.unsqueeze()).unsqueeze_dim(2);

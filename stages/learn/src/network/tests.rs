@@ -110,7 +110,7 @@ impl Case {
     }
 
     fn values_gap(&self, ours: &Values, theirs: &Values) -> (f32, &str) {
-        // Some gradients are zero but for rounding, such as that of a bias before batch norm.
+        // Some gradients are zero but for rounding, such as that of a bias before a pool and batch norm.
         let floor = 0.03 * norm(theirs.parameters.iter().flatten().copied());
         widest(self.plan.units.iter().enumerate().flat_map(|(at, unit)| {
             let slots = unit.parameters.all.iter().map(move |slot| {
@@ -267,7 +267,7 @@ fn an_offset_in_the_input_costs_a_first_convolution_no_digits() {
 
 #[test]
 fn optimizers_match_their_plain_bodies_and_leave_biases_out_of_l2() {
-    let layers = Layers::read("[conv: {filters: 5, kernel: 3}, sigmoid, layer-norm]").unwrap();
+    let layers = Layers::read("[conv: {filters: 5, kernel: 3}, batch-norm, sigmoid, layer-norm]").unwrap();
     let case = Case::new(&layers, [4, 21, 2], 0).unwrap();
     let train = |engine: &Engine, method, l2, steps| {
         let mut network = Network::new(&case.plan, engine, &case.values);

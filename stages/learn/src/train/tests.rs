@@ -197,6 +197,17 @@ fn more_cores_give_the_same_bits() {
     assert!(alone == train());
 }
 
+#[cfg(feature = "tch")]
+#[test]
+fn a_training_on_libtorch_follows_the_default() {
+    let fields = format!("{SMALL}, epochs: 10, batch: 4, learning_rate: 0.01, l2: 0.01");
+    let [ours, theirs] = ["cpu", "torch"].map(|device| {
+        let result = Study::new(64).run(&format!("{fields}, device: {device}"));
+        [history(&result, "loss"), history(&result, "validation_loss"), numbers(&result, None, "p_2")].concat()
+    });
+    assert!(ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-3), "{ours:?} against {theirs:?}");
+}
+
 #[test]
 fn patience_stops_and_restores_the_best_epoch() {
     let (study, fields) = (Study::new(64), format!("{SMALL}, target: parity, learning_rate: 0.03"));
