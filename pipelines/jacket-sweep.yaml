@@ -7,7 +7,7 @@ params:
   lengths: [0.01, 0.25, 0.5, 0.75, 1]       # around the member, in metres; all but the first run through its wall
   seas: 100                 # independent sea states of each case
   duration: 1200
-  epochs: 100
+  epochs: 30
   false_alarms: 0.05
   waves:
     - waves: {height: 8, period: 7.4, gamma: 3.3}
@@ -33,8 +33,35 @@ stages:
     repeats: ${seas}
     noise: 1e-5
     scatter: {load: 0.1, direction: 5, temperature: 2, damping: 0.05}
-  spectra: {kind: fdd, input: records, segment: 512, singular_values: 3, band: [0, 4]}
-  levels:  {kind: normalize, input: spectra, method: log}
-  folds:   {kind: split, input: records, stratify: case, folds: 5, validation: 0.3}
-  network: {kind: train, input: levels, split: folds, target: case, model: caisson-cnn, epochs: "${epochs}", patience: 15}
-  detection: {kind: pod, input: network, healthy: intact, false_alarms: "${false_alarms}", by: [site, size]}
+  folds: {kind: split, input: records, stratify: case, folds: 5, validation: 0.3}
+
+  # One detector watches the singular values of the spectra, and so the natural frequencies.
+  spectra:  {kind: fdd, input: records, segment: 512, singular_values: 3, band: [0, 4]}
+  levels:   {kind: normalize, input: spectra, method: log}
+  spectrum: {kind: train, input: levels, split: folds, target: case, model: caisson-cnn, epochs: "${epochs}", patience: 15}
+
+  # The other watches how the sensors move against each other: it mixes them at each instant, and averages over time.
+  windows: {kind: window, input: records, length: 1000}
+  even:    {kind: normalize, input: windows, method: zscore}
+  mixer:
+    kind: train
+    input: even
+    split: folds
+    target: case
+    model:
+      - conv: {filters: 16, kernel: 1}
+      - batch-norm
+      - conv: {filters: 32, kernel: 1}
+      - batch-norm
+      - relu
+      - global-average-pool
+      - batch-norm
+      - dense: 32
+      - relu
+    learning_rate: 0.003
+    epochs: ${epochs}
+    patience: 15
+    plateau: 3
+  shape: {kind: ensemble, input: mixer, per: [record, fold]}
+
+  detection: {kind: pod, input: [spectrum, shape], healthy: intact, false_alarms: "${false_alarms}", by: [site, size]}

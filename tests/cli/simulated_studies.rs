@@ -78,7 +78,7 @@ fn the_sweep_gives_a_probability_of_detection_for_each_site_and_size() {
     let lines: Vec<String> =
         rows.iter().map(|row| format!("{} {} {}", row["metric"], row["site"], row["size"])).collect();
     let expected = ["pod brace 0.01", "pod brace 1.0", "false_alarms none 0.0", "pod pile 0.01", "pod pile 1.0"];
-    assert_eq!(lines.join(",").replace('"', ""), expected.join(","));
+    assert_eq!(lines.join(",").replace('"', ""), [expected; 2].concat().join(","), "once for each detector");
     assert!(rows.iter().all(|row| row["low"].as_f64() <= row["value"].as_f64() && row["low"] != row["high"]));
 }
 
