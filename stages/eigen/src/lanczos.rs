@@ -43,7 +43,7 @@ pub(crate) fn lowest(pencil: &Pencil, count: usize, proceed: &dyn Fn() -> bool) 
                 break;
             }
         }
-        if basis.ncols() % (16 * BLOCK) == 0 {
+        if basis.ncols().is_multiple_of(16 * BLOCK) {
             basis.reserve(size, held + 16 * BLOCK);
             projected.reserve(held + 16 * BLOCK, held + 16 * BLOCK);
         }

@@ -66,7 +66,8 @@ impl Affinities {
             pushes.iter_mut().zip(points).for_each(|(push, &point)| *push = repulsion(point, &axes));
         });
         let total = pushes.iter().map(|push| f64::from(push[2]) - 1.0).sum::<f64>().max(1e-12) as f32;
-        let slope = |((point, neighbours), push): ((&Point, &Vec<(usize, f32)>), &[f32; 3])| {
+        let slope = |at: usize| {
+            let (point, neighbours, push) = (map[at], &self.0[at], pushes[at]);
             let pull = neighbours.iter().fold([0.0; 2], |[x, y], &(other, share)| {
                 let [dx, dy] = [point[0] - map[other][0], point[1] - map[other][1]];
                 let weight = share / (1.0 + dx * dx + dy * dy);
@@ -74,7 +75,7 @@ impl Affinities {
             });
             [0, 1].map(|axis| 4.0 * (exaggeration * pull[axis] - push[axis] / total))
         };
-        map.iter().zip(&self.0).zip(&pushes).map(slope).collect()
+        (0..map.len()).map(slope).collect()
     }
 
     /// Moves `map` downhill, with momentum and a gain for each coordinate.
