@@ -18,6 +18,12 @@ params:
     length: {target: length, model: bpnn}
     angle: {target: angle, model: [flatten, dense: 14, sigmoid]}
     joint: {target: [length, angle], model: bpnn}
+  # Under the paper's settings the networks learn only the mean. The others change its initial weights, and
+  # then also its optimizer, to shmake's defaults.
+  trainings:
+    paper: {init: {uniform: {weights: [0, 1], biases: [-1, 1]}}, optimizer: sgd, rate: 0.035}
+    glorot: {init: glorot, optimizer: sgd, rate: 0.035}
+    adam: {init: glorot, optimizer: adam, rate: 0.001}
 
 stages:
   signals: &waves             # swap this stage for `load` to use your own records
@@ -40,7 +46,7 @@ stages:
   folds:    {kind: leave-one-out, input: changes}
   bpnn: &training
     kind: train
-    matrix: {network: "${networks}"}
+    matrix: {training: "${trainings}", network: "${networks}"}
     input: features
     split: folds
     fit_on: {noise: 0}
@@ -49,17 +55,17 @@ stages:
     model: ${network.model}
     output: sigmoid
     scale: none
-    init: {uniform: {weights: [0, 1], biases: [-1, 1]}}
     noise: 0.01
-    optimizer: sgd
-    learning_rate: 0.035
+    init: ${training.init}
+    optimizer: ${training.optimizer}
+    learning_rate: ${training.rate}
     batch: all
     epochs: ${epochs}
     repeats: ${repeats}
   scores:     {kind: evaluate, input: bpnn, where: {noise: 0}}
-  noise-test: {kind: evaluate, input: bpnn, by: [noise]}
+  noise-test: {kind: evaluate, input: "bpnn[training=adam]", by: [noise]}
   # The paper's Table 2: shmake show pipelines/weld-crack.yaml by-value --output groups
-  by-value:   {kind: evaluate, input: bpnn, by: [actual], where: {noise: 0}}
+  by-value:   {kind: evaluate, input: "bpnn[training=adam]", by: [actual], where: {noise: 0}}
 
   # A crack in another plate, estimated by networks that were trained on all of the above.
   new-signals:

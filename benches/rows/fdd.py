@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+
 from harness import Bench, Comparison, Timing
 from peers.fdd import WORKLOADS, records
 

@@ -103,7 +103,14 @@ fn panel(area: &Area, record: &str, row: &Row, layout: &Layout) -> Drawn {
 fn colour_bar(area: &Area) -> Drawn {
     let area = area.margin(TITLE, BELOW, 0, 8);
     let mut chart = ChartBuilder::on(&area).y_label_area_size(BAR - 26).build_cartesian_2d(0.0..1.0, 0.0..1.0)?;
-    chart.configure_mesh().disable_mesh().y_labels(6).label_style(FONT).y_desc("share of each peak").draw()?;
+    chart
+        .configure_mesh()
+        .disable_mesh()
+        .y_labels(6)
+        .set_all_tick_mark_size(4)
+        .label_style(FONT)
+        .y_desc("share of each peak")
+        .draw()?;
     let band = |at: u32| {
         let [low, high] = [at, at + 1].map(|at| f64::from(at) / f64::from(SIDE));
         Rectangle::new([(0.0, low), (1.0, high)], ViridisRGB::get_color(low).filled())

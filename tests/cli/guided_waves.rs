@@ -17,10 +17,16 @@ fn the_weld_crack_study_runs_in_miniature() {
     project.run(&with_settings(&[], &small));
     let show = |stage| project.show(&with_settings(&[stage], &small));
     let scores = show("scores");
-    assert!(score(&scores, "mae", &[("network", json!("joint")), ("target", json!("angle"))]) > 0.0);
+    assert!(
+        score(&scores, "mae", &[("training", json!("adam")), ("network", json!("joint")), ("target", json!("angle"))])
+            > 0.0
+    );
     assert!(show("tomograms").iter().all(|row| row["miss"].as_f64().unwrap() < 0.015));
     let estimates = show("estimate");
-    assert_eq!(Vec::from_iter(estimates.iter().map(|row| row["actual"].as_f64().unwrap())), [0.02, 0.0, 0.02, 0.0]);
+    assert_eq!(
+        Vec::from_iter(estimates.iter().map(|row| row["actual"].as_f64().unwrap())),
+        [0.02, 0.0, 0.02, 0.0].repeat(3)
+    );
     assert!(estimates.iter().all(|row| row["min"].as_f64() < row["predicted"].as_f64()));
 
     project.shmake(&with_settings(&["export", STUDY, "tomograms", "all.png"], &small)).exits(0);

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+
 from study import Study
 
 data = Path(os.environ["SHMAKE_SHARED"], "data/lamb-delamination").resolve()

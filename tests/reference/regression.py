@@ -5,6 +5,7 @@ import torch
 from safetensors.numpy import load_file
 from scipy import stats
 from sklearn import metrics
+
 from study import Study
 
 study, generator = Study(), np.random.default_rng(0)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import stats
 from sklearn import metrics
+
 from study import Study
 
 study = Study()

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 from scipy import signal, stats
+
 from study import Study
 
 RATE = 200.0

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 from scipy import special
+
 from study import Study
 
 MODULUS, POISSON, DENSITY, THICKNESS, RADIUS = 2e11, 0.3, 7850, 0.002, 0.0025

@@ -3,16 +3,20 @@
 use std::ops::Range;
 
 use shmake_kernels::plate::Field;
-use shmake_signal::{Point, distance};
+use shmake_signal::{Point, bounds, distance};
 
 use crate::crack::Crack;
 use crate::plate::{Edges, Mode, Plate};
 
-/// In wavelengths: the clear plate around the sensors and cracks, and the absorbing rim around that.
-const CLEAR: f64 = 1.0;
-const RIM: f64 = 2.5;
+/// A wave fills a zone about its path that is `sqrt(wavelength * length)` wide. In such widths: how far the
+/// absorbing rim stays from the middle of any path, and how wide it is beside the longest.
+const CLEAR: f64 = 0.75;
+const RIM: f64 = 1.1;
+/// In wavelengths: the least of each.
+const LEAST_CLEAR: f64 = 0.5;
+const LEAST_RIM: f64 = 2.5;
 /// The share of a wave that would come back from the rim if entering it cost nothing.
-const ECHO: f64 = 1e-3;
+const ECHO: f64 = 2e-3;
 
 /// Cells beyond the fastest wave that are still computed, because the grid blurs its front.
 pub const BLUR: f64 = 24.0;
@@ -24,7 +28,7 @@ pub struct Mesh {
     /// The centre of the first cell.
     first: Point,
     pub cells: [usize; 2],
-    /// The width of the absorbing rim, and the damping at its outer edge in 1/s.
+    /// The width of the absorbing rim, and the damping at its outer edge in 1/s, which grows with the cube of the depth.
     rim: Option<[f64; 2]>,
 }
 
@@ -34,12 +38,6 @@ pub struct Strip {
     pub start: usize,
     /// The covered share of each.
     pub shares: Vec<f32>,
-}
-
-/// The lowest and the highest of the points on each axis, `margin` further out.
-fn bounds(points: &[Point], margin: f64) -> [[f64; 2]; 2] {
-    let end = |axis: usize, pick: fn(f64, f64) -> f64| points.iter().map(|at| at[axis]).fold(f64::NAN, pick);
-    [0, 1].map(|axis| [end(axis, f64::min) - margin, end(axis, f64::max) + margin])
 }
 
 impl Mesh {
@@ -52,19 +50,27 @@ impl Mesh {
         cracks: &[Crack],
     ) -> Mesh {
         let [_, wavelength] = plate.wavelengths(mode, frequency);
-        let rim = (plate.edges == Edges::Absorbing).then(|| {
-            // A bending wave's energy travels up to twice as fast as its crests.
-            let speed = wavelength * frequency * if mode == Mode::A0 { 2.0 } else { 1.0 };
-            [RIM * wavelength, -1.5 * ECHO.ln() * speed / (RIM * wavelength)]
-        });
-        let all: Vec<Point> = cracks.iter().flat_map(Crack::tips).chain(sensors.iter().copied()).collect();
-        let wanted = match rim {
-            Some([width, _]) => bounds(&all, CLEAR * wavelength + width),
-            None => bounds(sensors, reach / 2.0 + BLUR * spacing),
+        let (wanted, rim) = match plate.edges {
+            Edges::Reflecting => (bounds(sensors, reach / 2.0 + BLUR * spacing), None),
+            Edges::Absorbing => {
+                let (mut clear, mut width) = (Vec::new(), LEAST_RIM * wavelength);
+                for to in cracks.iter().flat_map(Crack::tips).chain(sensors.iter().copied()) {
+                    let mut corners = Vec::from(bounds(&[to], LEAST_CLEAR * wavelength));
+                    for from in sensors {
+                        let zone = (wavelength * distance(*from, to)).sqrt();
+                        corners.extend(bounds(&[[0, 1].map(|axis| (from[axis] + to[axis]) / 2.0)], CLEAR * zone));
+                        width = width.max(RIM * zone);
+                    }
+                    clear.extend(bounds(&corners, 0.0));
+                }
+                // A bending wave's energy travels up to twice as fast as its crests.
+                let speed = wavelength * frequency * if mode == Mode::A0 { 2.0 } else { 1.0 };
+                (bounds(&clear, width), Some([width, -2.0 * ECHO.ln() * speed / width]))
+            }
         };
         let axes = [0, 1].map(|axis| {
             let whole = (plate.size[axis] / spacing).round();
-            let [low, high] = wanted[axis].map(|end| end / spacing + whole / 2.0);
+            let [low, high] = wanted.map(|corner| corner[axis] / spacing + whole / 2.0);
             let [low, high] = if rim.is_some() { [low, high] } else { [low.max(0.0), high.min(whole)] };
             ((low.floor() + 0.5 - whole / 2.0) * spacing, (high.ceil() - low.floor()) as usize)
         });
@@ -92,7 +98,7 @@ impl Mesh {
             let kept = |cell: usize| {
                 let Some([width, damping]) = self.rim else { return 1.0 };
                 let depth = (1.0 - cell.min(cells - cell) as f64 * self.spacing / width).max(0.0);
-                (-damping * depth * depth * step).exp() as f32
+                (-damping * depth.powi(3) * step).exp() as f32
             };
             (0..=cells).map(kept).collect()
         })
@@ -123,7 +129,7 @@ impl Mesh {
         };
         let near = crack.map_or([0..0, 0..0], |crack| {
             let ends = bounds(&crack.tips(), 2.0);
-            [0, 1].map(|axis| self.between(axis, ends[axis][0], ends[axis][1]))
+            [0, 1].map(|axis| self.between(axis, ends[0][axis], ends[1][axis]))
         });
         let row = |row: usize| {
             let inner = match row {

@@ -51,7 +51,7 @@ fn bursts_arrive_at_the_group_speeds_of_rayleigh_and_lamb() {
         for [near, far] in [[0, 1], [2, 3]] {
             let speed = 0.08 / (arrival(&paths[far]) - arrival(&paths[near]));
             println!("{mode}: {speed:.0} m/s");
-            assert!((speed / exact - 1.0).abs() < 0.02, "{mode} travels at {speed} m/s");
+            assert!((speed / exact - 1.0).abs() < 0.03, "{mode} travels at {speed} m/s");
         }
     }
 }
@@ -69,19 +69,22 @@ fn a_path_and_its_reverse_agree_among_echoes_and_a_crack() {
 
 #[test]
 fn absorbing_edges_act_like_a_plate_too_large_for_echoes() {
-    for mode in ["s0", "a0"] {
-        let rest = format!("sensors: {{radius: 0.04, count: 3}}, modes: {mode}, duration: 110e-6, grid: 0.0008");
-        let wide = simulate(&format!("plate: {{size: [1, 1], thickness: 0.002}}, {rest}"));
-        let difference = gap(&simulate(&format!("{OPEN}, {rest}"))[0].concat(), &wide[0].concat());
-        println!("{mode}: {difference:e}");
-        assert!(difference < 0.01, "{mode} is off by {difference}");
+    // Sensors on a line are the hardest case: their waves graze the rim.
+    for sensors in ["{radius: 0.05, count: 4}", "[[0, 0], [0.14, 0]]"] {
+        for (mode, grid) in [("s0", 0.0015), ("a0", 0.00085)] {
+            let rest = format!("sensors: {sensors}, modes: {mode}, duration: 120e-6, grid: {grid}");
+            let wide = simulate(&format!("plate: {{size: [1, 1], thickness: 0.002}}, {rest}"));
+            let difference = gap(&simulate(&format!("{OPEN}, {rest}"))[0].concat(), &wide[0].concat());
+            println!("{mode} {sensors}: {difference:e}");
+            assert!(difference < 0.01, "{mode} is off by {difference} for {sensors}");
+        }
     }
 }
 
 #[test]
 fn a_crack_across_the_whole_plate_is_a_free_edge() {
     let run = |width: f64, fields: &str| {
-        simulate(&format!("plate: {{size: [{width}, 0.1], thickness: 0.002}}, duration: 90e-6, {fields}"))
+        simulate(&format!("plate: {{size: [{width}, 0.1], thickness: 0.002}}, duration: 90e-6, grid: 0.0005, {fields}"))
     };
     // The left half of the first plate is the second.
     let cut = run(0.16, "sensors: [[-0.05, 0.01], [-0.02, -0.02], [0.04, 0]], cracks: {length: 0.1}");

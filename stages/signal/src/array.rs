@@ -15,6 +15,12 @@ pub fn distance(a: Point, b: Point) -> f64 {
     (a[0] - b[0]).hypot(a[1] - b[1])
 }
 
+/// The lowest and the highest corner of the box around some points, `margin` further out.
+pub fn bounds(points: &[Point], margin: f64) -> [Point; 2] {
+    let end = |axis: usize, pick: fn(f64, f64) -> f64| points.iter().map(|at| at[axis]).fold(f64::NAN, pick);
+    [[0, 1].map(|axis| end(axis, f64::min) - margin), [0, 1].map(|axis| end(axis, f64::max) + margin)]
+}
+
 /// A list of `[x, y]` in metres, or a circle. Sensors are numbered from 1.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

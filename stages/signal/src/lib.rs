@@ -17,7 +17,7 @@ mod split_channels;
 mod trigger;
 mod window;
 
-pub use array::{Array, Point, distance};
+pub use array::{Array, Point, bounds, distance};
 use shmake_core::Kind;
 
 pub fn kinds() -> Vec<Kind> {

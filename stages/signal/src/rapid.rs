@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use shmake_core::{About, Check, Context, Outline, Problem, Result, RowWise, Stage, Work, count, find_column};
 use shmake_data::{Axis, Channel, Layout, Part, Value};
 
-use crate::array::{Array, Point, distance};
+use crate::array::{Array, Point, bounds, distance};
 use crate::measure::extremes;
 use crate::rows::{add_labels, require_room};
 
@@ -122,8 +122,7 @@ impl Rapid {
 
     /// Covers the sensors and, if they lie on a line, the width of their ellipse.
     fn picture(&self, sensors: &[Point]) -> Picture {
-        let end = |axis: usize, pick: fn(f64, f64) -> f64| sensors.iter().map(|at| at[axis]).fold(f64::NAN, pick);
-        let (low, high) = ([0, 1].map(|axis| end(axis, f64::min)), [0, 1].map(|axis| end(axis, f64::max)));
+        let [low, high] = bounds(sensors, 0.0);
         let least = distance(low, high) * (self.beta.powi(2) - 1.0).sqrt().min(0.5);
         let sides = [0, 1].map(|axis| (high[axis] - low[axis]).max(least));
         let step = sides[0].max(sides[1]) / (self.pixels - 1) as f64;
