@@ -56,7 +56,7 @@ def jax_steps() -> Steps:
         return ((values - y) ** 2).sum() / (FOLDS - 1)
 
     def descend(x: Any, y: Any, *start: Any) -> Any:
-        def step(_: int, weights: list[Any]) -> list[Any]:
+        def step(_: int, weights: list[Any]) -> Any:
             return jax.tree.map(lambda array, slope: array - RATE * slope, weights, jax.grad(loss)(weights, x, y))
 
         return jax.lax.fori_loop(0, steps, step, list(start))

@@ -1,4 +1,4 @@
-"""The scheme of `simulate-lamb` in vectorised NumPy, in single precision, for one burst in a steel plate with free edges.
+"""The scheme of `simulate-lamb` in single-precision NumPy, for one burst in a steel plate with free edges.
 
 usage: python -m peers.plate WORKLOAD FILE
 

@@ -64,10 +64,10 @@ impl Engine {
             let (damaged, stopped) = (pass.damaged, pass.stopping);
             let earlier = std::mem::replace(&mut run, pass.run).tasks;
             for (slot, old) in earlier.into_iter().filter(|(_, old)| old.outcome == Outcome::Ran) {
-                run.tasks
-                    .get_mut(&slot)
-                    .filter(|new| new.key == old.key && new.outcome == Outcome::Cached)
-                    .map(|new| *new = old);
+                let new = run.tasks.get_mut(&slot);
+                if let Some(new) = new.filter(|new| new.key == old.key && new.outcome == Outcome::Cached) {
+                    *new = old;
+                }
             }
             passes_left -= 1;
             match if damaged { Err(Error::Damaged) } else { read(&run.results) } {

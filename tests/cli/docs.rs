@@ -17,7 +17,7 @@ fn the_stage_reference_is_current() {
 #[test]
 fn every_whole_study_in_the_manual_or_shipped_is_valid() {
     let mut studies: Vec<String> = Vec::new();
-    for page in ["README.md", "docs/guide.md"] {
+    for page in ["README.md", "docs/guide.md", "docs/networks.md", "docs/guided-waves.md"] {
         let text = read(page);
         let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
         studies.extend(blocks.filter(|block| block.contains("stages:")).map(String::from));

@@ -64,6 +64,9 @@ impl Stage for Evaluate {
     }
 }
 
+/// The lines that a table gets for some rows of a source.
+type Lines<'a> = dyn Fn(&Predicted, &[usize]) -> Vec<Vec<Value>> + Sync + 'a;
+
 impl Whole for Evaluate {
     fn run(&self, inputs: &[Input], cx: &dyn Context) -> Result<Output> {
         let sources = Predicted::all(inputs)?;
@@ -71,7 +74,7 @@ impl Whole for Evaluate {
         for (input, source) in sources.iter().enumerate() {
             slices.extend(source.slices(&self.filter, &self.by)?.into_iter().map(|(key, rows)| (input, key, rows)));
         }
-        let table = |columns: &[&str], lines: &(dyn Fn(&Predicted, &[usize]) -> Vec<Vec<Value>> + Sync)| {
+        let table = |columns: &[&str], lines: &Lines| {
             let found =
                 cores::try_map(slices.len(), |at| cx.proceed().map(|()| lines(&sources[slices[at].0], &slices[at].2)))?;
             let mut table =

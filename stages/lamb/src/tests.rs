@@ -51,7 +51,7 @@ fn bursts_arrive_at_the_group_speeds_of_rayleigh_and_lamb() {
         for [near, far] in [[0, 1], [2, 3]] {
             let speed = 0.08 / (arrival(&paths[far]) - arrival(&paths[near]));
             println!("{mode}: {speed:.0} m/s");
-            assert!((speed / exact - 1.0).abs() < 0.03, "{mode} travels at {speed} m/s");
+            assert!((speed / exact - 1.0).abs() < 0.02, "{mode} travels at {speed} m/s");
         }
     }
 }
