@@ -1,7 +1,7 @@
 # How long must a crack in a jacket be before its vibration gives it away? The probability of detection at a fixed
 # false-alarm rate, on sea states that the detector has never seen. Results: docs/studies/jacket-sweep.md.
 #
-#   shmake run pipelines/jacket-sweep.yaml --set seas=30 --set lengths=[0.01,1] --set false_alarms=0.2
+#   shmake run pipelines/jacket-sweep.yaml --set seas=30 --set 'lengths=[0.01,1]' --set false_alarms=0.2
 seed: 1
 params:
   lengths: [0.01, 0.25, 0.5, 0.75, 1]       # around the member, in metres; all but the first run through its wall
