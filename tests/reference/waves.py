@@ -42,10 +42,11 @@ def simulated(mode, grid):
 
 study = Study()
 for mode, grids in [("s0", [0.001, 0.0005]), ("a0", [0.0005, 0.00025])]:
-    wanted = exact(mode, 0.06)
-    coarse, fine = (np.linalg.norm(simulated(mode, grid) - wanted) / np.linalg.norm(wanted) for grid in grids)
-    print(f"{mode}: off by {coarse:.4f}, and by {fine:.4f} with half the grid")
-    assert fine < 0.02 and fine < 0.5 * coarse, (mode, coarse, fine)
+    wanted, (coarse, fine) = exact(mode, 0.06), (simulated(mode, grid) for grid in grids)
+    # The scheme is of second order, so extrapolating to no spacing leaves only what is not the grid's error.
+    errors = [np.linalg.norm(x - wanted) / np.linalg.norm(wanted) for x in (coarse, fine, (4 * fine - coarse) / 3)]
+    print("{}: off by {:.4f}, by {:.4f} with half the grid, and by {:.4f} extrapolated".format(mode, *errors))
+    assert errors[0] < 0.1 and errors[2] < 0.005, (mode, errors)
 
 generator = np.random.default_rng(0)
 sensors, coefficients = generator.uniform(-0.1, 0.1, (6, 2)), generator.uniform(0, 1, 15).astype(np.float32)
