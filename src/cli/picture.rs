@@ -9,7 +9,7 @@ use shmake_data::{Axis, Layout, Row};
 
 use super::export::layout;
 use super::select::Selection;
-use super::text::printable;
+use super::text::{printable, three_digits};
 
 const MAX_PANELS: usize = 144;
 const MOST_COLUMNS: usize = 8;
@@ -70,11 +70,13 @@ pub fn write(signals: &Data, file: impl Write) -> Result<()> {
 /// One tomogram in millimetres, scaled to its own peak, with a cross where the damage was found.
 fn panel(area: &Area, record: &str, row: &Row, layout: &Layout) -> Drawn {
     let Axis::Plane { x, y, step } = layout.axis else { return Err("they are not pictures".into()) };
-    let (size, peak) = ([row.samples(layout), layout.channels.len()], row.values.iter().copied().fold(0.0, f32::max));
+    let (size, peak) =
+        ([row.samples(layout), layout.channels.len()], row.values.iter().copied().fold(f32::MIN, f32::max));
+    let floor = row.values.iter().copied().fold(0.0, f32::min);
     let name: Vec<char> = printable(record).chars().collect();
     let name = String::from_iter(&name[name.len().saturating_sub(NAME)..]);
     area.draw_text(&name, &FONT.into(), (LEFT as i32, 6))?;
-    area.draw_text(&format!("peak {peak:.3}"), &FONT.into(), (LEFT as i32, 25))?;
+    area.draw_text(&format!("peak {peak:.*}", three_digits(peak.into())), &FONT.into(), (LEFT as i32, 25))?;
 
     let longest = size[0].max(size[1]) as f64;
     let [width, height] = size.map(|pixels| ((f64::from(SIDE) * pixels as f64 / longest) as u32).max(1));
@@ -93,7 +95,10 @@ fn panel(area: &Area, record: &str, row: &Row, layout: &Layout) -> Drawn {
     for (across, down) in (0..height).flat_map(|down| (0..width).map(move |across| (across, down))) {
         let pixel = |at: u32, of: u32, axis: usize| at as usize * size[axis] / of as usize;
         let value = row.values[pixel(height - 1 - down, height, 1) * size[0] + pixel(across, width, 0)];
-        canvas.draw_pixel((across as i32, down as i32), &ViridisRGB::get_color(value / peak.max(f32::MIN_POSITIVE)))?;
+        canvas.draw_pixel(
+            (across as i32, down as i32),
+            &ViridisRGB::get_color((value - floor) / (peak - floor).max(f32::MIN_POSITIVE)),
+        )?;
     }
     let found = |name: &str| Some(1e3 * row.labels[layout.labels.iter().position(|label| label == name)?].number()?);
     chart.draw_series(found("found_x").zip(found("found_y")).map(|at| Cross::new(at, 5, RED.stroke_width(2))))?;

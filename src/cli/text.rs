@@ -8,7 +8,12 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
 }
 
-/// Formats a column's floats alike, with the decimals that it needs, up to four.
+/// The decimals that show three digits of a number.
+pub fn three_digits(x: f64) -> usize {
+    if x == 0.0 { 0 } else { (2.0 - x.abs().log10().floor()) as usize }
+}
+
+/// Formats a column's floats alike, with the decimals that it needs, up to four. Small ones get more.
 fn column(cells: &[&Value]) -> Vec<String> {
     let floats = cells.iter().filter_map(|cell| if let Value::Float(x) = cell { Some(*x) } else { None });
     let least = if floats.clone().any(|x| x.abs() >= 0.01) { 1e-4 } else { 1e-3 };
@@ -18,7 +23,10 @@ fn column(cells: &[&Value]) -> Vec<String> {
         .map(|x| x.to_string().split_once('.').map_or(0, |(_, decimals)| decimals.len()));
     let decimals = needed.max().unwrap_or(0).min(4);
     let cell = |cell: &&Value| match cell {
-        Value::Float(x) if is_plain(*x) => format!("{x:.decimals$}"),
+        Value::Float(x) if is_plain(*x) => {
+            let shown = format!("{x:.decimals$}");
+            if shown.parse() == Ok(*x) { shown } else { format!("{x:.*}", decimals.max(three_digits(*x))) }
+        }
         Value::Float(x) => format!("{x:.2e}"),
         other => printable(&other.to_string()),
     };
@@ -54,7 +62,8 @@ pub fn scores(long: &Table) -> Table {
         let at = metrics.get_index_of(&row[keys]).expect("every metric is listed");
         cells[at + usize::from(at > 0)] = row[keys + 1].clone();
         if let (0, Some(low), Some(high)) = (at, row[keys + 2].number(), row[keys + 3].number()) {
-            cells[1] = format!("{low:.3} to {high:.3}").into();
+            let decimals = three_digits(low.abs().max(high.abs())).clamp(3, 12);
+            cells[1] = format!("{low:.decimals$} to {high:.decimals$}").into();
         }
     }
     let mut wide = Table::new(long.columns[..keys].iter().cloned().chain(metrics.iter().map(ToString::to_string)));

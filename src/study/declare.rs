@@ -142,7 +142,11 @@ impl Reader<'_> {
         if let Some(model) = wires("model", &models, &[Type::Predictions]).pop() {
             if self.kinds[model.stage].is_some_and(|kind| !kind.about.per_fold) {
                 let problem = Problem::new(format!("`{}` has predictions, but no networks", model.reference.stage));
-                problems.push(problem.hint("name a `train` stage").at(model.place));
+                problems.push(
+                    problem
+                        .hint("name a `train` stage, or the cell of one that `--output choices` shows to win")
+                        .at(model.place),
+                );
             }
             inputs.push(model);
         }

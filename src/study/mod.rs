@@ -4,6 +4,7 @@
 mod cells;
 mod declare;
 mod matrix;
+mod model;
 mod overrides;
 mod plan;
 mod source;

@@ -9,7 +9,7 @@ use super::cells::{self, Draft, Wired};
 use super::declare::{Declared, declare};
 use super::matrix::{self, MAX_CELLS};
 use super::substitute::Params;
-use super::{Cell, Findings, Link, overrides};
+use super::{Cell, Findings, Link, model, overrides};
 
 const SECTIONS: [&str; 3] = ["seed", "params", "stages"];
 const MAX_STAGES: usize = 10_000;
@@ -174,9 +174,14 @@ impl Planner<'_> {
             .map(|input| Some(Link { cell: input.draft.id?, source: input.source, values: input.values }));
         let split = wired.split.map_or(Some(None), |split| split.id.map(Some));
         if let Some((mut inputs, split)) = links.collect::<Option<Vec<Link>>>().zip(split) {
-            let model = inputs.last().filter(|_| kind.about.applies_model);
-            let its_split = model.and_then(|model| self.graph[model.cell].split);
-            inputs.extend(its_split.map(|cell| Link { cell, source: String::new(), values: Vec::new() }));
+            if kind.about.applies_model {
+                match model::further_inputs(&self.graph, inputs[0].cell, inputs[1].cell) {
+                    Ok(cells) => {
+                        inputs.extend(cells.map(|cell| Link { cell, source: String::new(), values: Vec::new() }))
+                    }
+                    Err(problem) => self.findings.add(&entry.key, problem.at(node.place_of("input"))),
+                }
+            }
             let seed = parsed.stage.is_random().then_some([self.seed, own_seed.unwrap_or(0)]);
             let cell =
                 Cell { stage: entry.key.clone(), values, name, about: kind.about, parsed, seed, inputs, split, node };

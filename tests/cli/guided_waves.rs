@@ -62,16 +62,46 @@ fn predict_applies_networks_to_new_records_and_never_to_those_they_were_fitted_o
   again:   {kind: predict, input: noisy, model: net}\n";
     let project = Project::tones(&format!("{PIPELINE}{more}").replace("epochs: 3", "epochs: 20"));
     project.write("new/a.csv", crate::project::tone("a", 0.3));
-    project.shmake(&["run", STUDY]).exits(0).says(&["caution: again", "fitted on records of the same name"]);
+    project.shmake(&["run", STUDY]).exits(0).says(&["caution: again", "fitted on the same samples"]);
     let guesses = project.show(&["guesses"]);
     assert!(guesses.len() == 4 && guesses.iter().all(|row| row["predicted"] == "high" && row["actual"].is_null()));
     let tested: Vec<Value> = project.show(&["net"]).into_iter().filter(|row| row["role"] == "test").collect();
     assert_eq!(project.show(&["again"]), tested);
     assert!(project.status(&["--set", "epochs=21"]).contains("guesses: after net"));
 
+    let copies = ["run", STUDY, "guesses", "--set", "fresh.files=data/*/*.csv", "--set", "folds.test=0"];
+    project.shmake(&copies).exits(1).says(&["64 rows cannot be predicted"]);
     project.shmake(&["run", STUDY, "--set", "cut.length=16"]).exits(1).says(&["trained on 32 samples"]);
     let pooled =
         "  pooled: {kind: ensemble, input: net, per: record}\n  bad: {kind: predict, input: cut, model: pooled}\n";
     project.write(STUDY, project.read(STUDY) + pooled);
     project.shmake(&["check", STUDY]).exits(2).says(&["`pooled` has predictions, but no networks"]);
+    project.edit(STUDY, "  cut: ", "  centred: {kind: detrend, input: fresh}\n  cut: ");
+    let unlike = "passes through `centred` (detrend) where the training rows passed through nothing";
+    project.shmake(&["check", STUDY, "--set", "cut.input=centred"]).exits(2).says(&[unlike]);
+}
+
+#[test]
+fn predict_knows_records_by_their_samples_and_their_group_and_not_by_their_name() {
+    let project = Project::tones(
+        "stages:
+  records: {kind: load, files: 'data/{state}/{specimen}.csv', rate: 64}
+  folds:   {kind: leave-one-out, input: records, by: specimen}
+  net:     {kind: train, input: records, split: folds, target: state, model: [], epochs: 1}
+  fresh:   {kind: load, files: 'new/*/{specimen}.csv', rate: 64}
+  guesses: {kind: predict, input: fresh, model: net}",
+    );
+    project.write("new/low/3.csv", crate::project::tone("same specimen", 0.1));
+    project.write("new/low/8.csv", crate::project::tone("new specimen", 0.1));
+    project.write("new/low/9.csv", project.read("data/high/5.csv"));
+    let folds = |settings: &[&str], record: &str| {
+        project.run(&with_settings(&[], settings));
+        let rows = project.show(&with_settings(&["guesses"], settings));
+        Vec::from_iter(rows.iter().filter(|row| row["record"] == record).map(|row| row["fold"].as_u64().unwrap()))
+    };
+    assert_eq!(
+        (folds(&[], "low/3.csv"), folds(&[], "low/8.csv").len(), folds(&[], "low/9.csv")),
+        (vec![3], 8, vec![5])
+    );
+    assert_eq!(folds(&["folds.by=record"], "low/3.csv").len(), 16);
 }

@@ -88,7 +88,7 @@ impl Check {
         if self.input.time == Some(false) {
             self.problem(
                 Problem::new("this stage needs signals along time, and its input's are not")
-                    .hint("put it before `fdd` and `concat-channels`")
+                    .hint("put it before `fdd`, `concat-channels` or `sdc`")
                     .field("input"),
             );
         }

@@ -51,14 +51,27 @@ pub struct About {
     pub gives: Type,
     /// Whether the kind has a `split` field and runs per fold.
     pub per_fold: bool,
-    /// Whether the kind has a `model` field. It then gets two more inputs: that stage, and its split.
+    /// Whether the kind has a `model` field. After its own input it then gets that stage, its split, and the
+    /// stages that load or simulate the records of its own input and of the model's.
     pub applies_model: bool,
+    /// Whether it changes what the samples mean, so that signals for a model must pass through it as the
+    /// training rows did.
+    pub transforms: bool,
     pub gather: Gather,
 }
 
 impl About {
     pub const fn new(name: &'static str, version: u32, takes: &'static [Type], gives: Type) -> Self {
-        About { name, version, takes, gives, per_fold: false, applies_model: false, gather: Gather::Nothing }
+        About {
+            name,
+            version,
+            takes,
+            gives,
+            per_fold: false,
+            applies_model: false,
+            transforms: false,
+            gather: Gather::Nothing,
+        }
     }
 
     /// A kind that turns signals into signals.

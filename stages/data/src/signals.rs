@@ -61,7 +61,7 @@ impl Axis {
             Axis::Time { .. } => "time",
             Axis::Frequency { .. } => "frequency",
             Axis::Index => "index",
-            Axis::Plane { .. } => "x",
+            Axis::Plane { .. } => "position",
         }
     }
 }

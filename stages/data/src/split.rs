@@ -99,6 +99,18 @@ pub struct Split {
 impl Split {
     pub const COLUMNS: [&str; 6] = ["fold", "record", "start", "end", "role", crate::predictions::GROUP];
 
+    /// The name of the group that has these values in the columns that the split is by.
+    pub fn group_name(values: &[Value]) -> String {
+        // Doubled, a slash within a value cannot be taken for the one between two.
+        let part = |value: &Value| value.to_string().replace(" /", " //");
+        values.iter().map(part).collect::<Vec<_>>().join(" / ")
+    }
+
+    /// The values that a group is named after.
+    pub fn group_parts(name: &str) -> Vec<String> {
+        name.split(" / ").map(|part| part.replace(" //", " /")).collect()
+    }
+
     pub fn to_table(&self) -> Table {
         let mut table = Table::new(Self::COLUMNS);
         for (number, fold) in self.folds.iter().enumerate() {

@@ -89,8 +89,11 @@ impl Predicted {
         if slices.is_empty() {
             let problem = Problem::new(format!("{} has no labelled test rows to score", self.name));
             return Err(match filter.is_empty() {
+                true if self.table.rows.iter().any(|row| row[self.actual].is_null()) => {
+                    problem.hint("its rows lack the target; `shmake show` prints their predictions").field("input")
+                }
                 true => problem
-                    .hint("rows that straddle two blocks of a split are left out; use shorter windows")
+                    .hint("give its split a `test` share; rows that straddle two blocks of a split are left out; use shorter windows")
                     .field("input"),
                 false => problem.hint("`where` keeps only validation rows; widen it").field("where"),
             }

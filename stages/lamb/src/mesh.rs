@@ -63,8 +63,8 @@ impl Mesh {
                     }
                     clear.extend(bounds(&corners, 0.0));
                 }
-                // A bending wave's energy travels up to twice as fast as its crests.
-                let speed = wavelength * frequency * if mode == Mode::A0 { 2.0 } else { 1.0 };
+                // Bending waves are faster at the top of the burst's band.
+                let speed = plate.group_speed(mode, 1.5 * frequency);
                 (bounds(&clear, width), Some([width, -2.0 * ECHO.ln() * speed / width]))
             }
         };

@@ -81,6 +81,10 @@ impl Plate {
         check.positive("plate.youngs_modulus", self.youngs_modulus);
         check.positive("plate.density", self.density);
         check.require((0.0..0.5).contains(&self.poisson), "plate.poisson", "be from 0 to below 0.5");
+        let speed = (self.youngs_modulus / self.density).sqrt();
+        let rule =
+            format!("have its `youngs_modulus` in Pa and its `density` in kg/m³: sound would travel at {speed:.0} m/s");
+        check.require(speed.is_nan() || (100.0..=30_000.0).contains(&speed), "plate", &rule);
         check.require(self.thermal.abs() <= 0.05, "plate.thermal", "be from -0.05 to 0.05");
     }
 
@@ -129,6 +133,12 @@ impl Plate {
         let (a, b, c) =
             (normal * self.transverse(), omega * (normal + self.transverse()), omega * (omega - self.cutoff()));
         [TAU / ((b + (b * b - 4.0 * a * c).sqrt()) / (2.0 * a)).sqrt(); 2]
+    }
+
+    /// At which a burst of this frequency travels.
+    pub fn group_speed(&self, mode: Mode, frequency: f64) -> f64 {
+        let [low, high] = [0.999, 1.001].map(|share| 1.0 / self.wavelengths(mode, share * frequency)[1]);
+        0.002 * frequency / (high - low)
     }
 
     /// The longest time step that is stable on this grid: 2 over the angular frequency of its chequerboard.

@@ -141,7 +141,7 @@ fn slips_say_what_to_change() {
             "too coarse for the shortest wave, of 0.01 m; set `grid` to at most 0.00085",
         ),
         (
-            format!("{OPEN}, {pair}, cracks: {{length: 0.001}}"),
+            format!("{OPEN}, {pair}, grid: 0.0005, cracks: {{length: 0.001}}"),
             "the shortest crack, of 0.001 m; set `grid` to at most 0.00025",
         ),
         (
@@ -151,7 +151,9 @@ fn slips_say_what_to_change() {
         (format!("{OPEN}, sensors: [[0, 0], [0.004, 0]], duration: 1e-4"), "sensors 1 and 2 lie on each other"),
         (format!("{OPEN}, {pair}, cracks: {{length: 20}}"), "a tip of the crack `l20_a0_x0_y0` is off the plate"),
         (format!("{OPEN}, {pair}, cracks: {{length: 0.1, angle: 90}}"), "touches sensor 1"),
-        (format!("{OPEN}, {pair}, cracks: {{length: [0.01, 0.01]}}"), "twice"),
+        (format!("{OPEN}, {pair}, cracks: {{length: 0.01, angle: [-90, 90]}}"), "twice"),
+        (format!("{OPEN}, sensors: [[0, 0], [0.3, 0]], duration: 5e-5"), "takes 9.00e-5 s to pass the furthest sensor"),
+        (format!("plate: {{size: [1, 1], thickness: 0.002, density: 7.85}}, {pair}"), "`density` in kg/m³"),
         (format!("{OPEN}, {pair}, burst: {{frequency: 1e6}}"), "set `burst.frequency` to at most 430000 Hz"),
         (format!("{OPEN}, sensors: [[0, 0], [0.1, 0]], duration: 100"), "time steps, and the limit is 1.0e6; lower it"),
         (format!("{OPEN}, {pair}, grid: 1e-5"), "cells, and the limit is 2.5e7"),

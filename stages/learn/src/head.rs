@@ -29,12 +29,11 @@ pub struct Target {
 }
 
 impl Target {
-    /// `values` are the training rows', of which there are some.
-    pub fn fit(name: &str, values: &[f64], ending: Ending) -> Self {
+    /// `values` are the training rows', of which there are some. `None` if they are all the same.
+    pub fn fit(name: &str, values: &[f64], ending: Ending) -> Option<Self> {
         let mean = |term: &dyn Fn(f64) -> f64| values.iter().map(|&x| term(x)).sum::<f64>() / values.len() as f64;
         let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().fold(values[0], pick));
         let (offset, width) = match ending {
-            _ if low == high => (low - 0.5, 1.0),
             Ending::Linear => {
                 let centre = mean(&|x| x);
                 (centre, mean(&|x| (x - centre).powi(2)).sqrt())
@@ -44,7 +43,7 @@ impl Target {
                 (low - SIGMOID_RANGE[0] * width, width)
             }
         };
-        Target { name: name.to_owned(), offset, width }
+        (low < high).then(|| Target { name: name.to_owned(), offset, width })
     }
 
     pub fn output(&self, value: f64) -> f32 {

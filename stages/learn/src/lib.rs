@@ -4,6 +4,7 @@
 //! operations, which runs on any device, and a fused one on `shmake-kernels` with its own backward
 //! pass, which the processor uses and which is tested against the plain one.
 
+mod acquaintance;
 mod archive;
 mod blocks;
 mod engine;

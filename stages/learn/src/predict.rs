@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use shmake_core::{
     About, Check, Context, Input, Outline, Output, Packed, Problem, Result, Stage, Type, Whole, Work, cores, count,
 };
-use shmake_data::{Role, Span, Split, Table, Value, predictions};
+use shmake_data::{Span, Split, Table, Value, predictions};
 use shmake_kernels::attention::softmax;
 
+use crate::acquaintance::Acquaintance;
 use crate::engine::Engine;
 use crate::head::{Head, likeliest};
 use crate::model::Model;
@@ -15,8 +16,8 @@ use crate::model::Model;
 /// Applies the networks of a `train` stage to other signals, which need not have the target.
 ///
 /// The signals must have passed through the same steps as those it was trained on. Every fold and repeat
-/// predicts every row, as a test row; an `ensemble` with `per: record` joins them. A record whose name
-/// the split knows is predicted only by the folds that tested on it.
+/// predicts every row, as a test row; an `ensemble` with `per: record` joins them. A record with the samples
+/// of one in the split, or of one of its groups, is predicted only by the folds that tested on that.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Predict {}
 
@@ -36,27 +37,22 @@ impl Stage for Predict {
 
 impl Whole for Predict {
     fn run(&self, inputs: &[Input], cx: &dyn Context) -> Result<Output> {
-        let [signals, trained, split] = inputs else { unreachable!("a kind that applies a model has three inputs") };
+        let [signals, trained, split, new, old] = inputs else { unreachable!("see `About::applies_model`") };
         let (data, models) = (signals.data.packed(cx)?, trained.data.bytes("model")?);
         let folds = Split::from_table(&split.data.table(None)?)?.folds;
-        let tested = |fold: usize, row: usize| {
-            let (record, start, end) = data.lineage(row);
-            match folds[fold].knows(record) {
-                true => folds[fold].place(record, start, end).filter(|span| span.role == Role::Test).cloned(),
-                false => Some(Span { start, end, role: Role::Test, group: record.into() }),
-            }
-        };
+        let known = Acquaintance::new(&new.data, &old.data, &folds[0], cx)?;
+        let tested = |fold: usize, row: usize| known.tested(&folds[fold], data.lineage(row));
         let rows = 0..data.index.rows.len();
         let seen: Vec<usize> =
             rows.clone().filter(|&row| (0..folds.len()).all(|fold| tested(fold, row).is_none())).collect();
         if let Some(&row) = seen.first() {
             let (rows, record) = (count(seen.len(), "row"), data.lineage(row).0);
             let message = format!(
-                "{rows} cannot be predicted, because the networks were fitted on records of the same name, such as `{record}`"
+                "{rows} cannot be predicted, because the networks were fitted on the same samples or the same group of the split, as for `{record}`"
             );
             if seen.len() == data.index.rows.len() {
                 return Err(Problem::new(message)
-                    .hint("if these records are new, name them otherwise")
+                    .hint("give it other records, or a `model` whose split tests on these")
                     .field("input")
                     .into());
             }
@@ -84,17 +80,6 @@ fn typed(class: &str, label: Option<&Value>) -> Value {
         Some(Value::Int(_)) => Value::from_label(class),
         _ => class.into(),
     }
-}
-
-/// A regression target's value in a row, if the row has one.
-pub fn quantity(data: &Packed, row: usize, column: usize) -> Result<Option<f64>> {
-    let cell = &data.index.rows[row][column];
-    if cell.is_null() || cell.number().is_some() {
-        return Ok(cell.number());
-    }
-    let (name, record) = (&data.index.columns[column], data.lineage(row).0);
-    let problem = Problem::new(format!("`{name}` is `{cell}` for `{record}`, which is not a number"));
-    Err(problem.hint("write it without a unit, or use `task: classify`").field("target").into())
 }
 
 /// One fold's predictions of the given rows, for each repeat and target.
@@ -128,7 +113,7 @@ pub fn table(model: &Model, engine: &Engine, data: &Packed, rows: &[(usize, Span
                 }
                 Head::Regress { targets, .. } => {
                     for (target, &output) in targets.iter().zip(&*outputs) {
-                        let actual = data.index.position(&target.name).map(|at| quantity(data, row, at)).transpose()?;
+                        let actual = data.index.position(&target.name).and_then(|at| cells[at].number());
                         let outcome = [target.name.as_str().into(), actual.into(), target.value(output).into()];
                         table.push(start.clone().chain(outcome));
                     }

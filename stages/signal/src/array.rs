@@ -67,7 +67,8 @@ impl Array {
         let close = self.paths().into_iter().find(|&[a, b]| distance(points[a], points[b]) <= gap);
         if let Some([a, b]) = close {
             let problem = Problem::new(format!("sensors {} and {} lie on each other", a + 1, b + 1));
-            check.problem(problem.hint("move them apart; positions are in metres").field("sensors"));
+            let hint = if gap > 0.0 { "move them apart, or lower `diameter`" } else { "move them apart" };
+            check.problem(problem.hint(format!("{hint}; lengths are in metres")).field("sensors"));
         }
         close.is_none()
     }

@@ -25,7 +25,7 @@ enum Method {
 
 impl Stage for Detrend {
     fn about() -> About {
-        About::signals("detrend", 1)
+        About { transforms: true, ..About::signals("detrend", 1) }
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {

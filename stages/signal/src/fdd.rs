@@ -73,7 +73,7 @@ enum Taper {
 
 impl Stage for Fdd {
     fn about() -> About {
-        About::signals("fdd", 1)
+        About { transforms: true, ..About::signals("fdd", 1) }
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {

@@ -49,7 +49,7 @@ enum Over {
 
 impl Stage for Normalize {
     fn about() -> About {
-        About::signals("normalize", 1)
+        About { transforms: true, ..About::signals("normalize", 1) }
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {

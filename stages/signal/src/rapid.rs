@@ -6,6 +6,7 @@ use shmake_data::{Axis, Channel, Layout, Part, Value};
 use crate::array::{Array, Point, bounds, distance};
 use crate::measure::extremes;
 use crate::rows::{add_labels, require_room};
+use crate::sdc::named_paths;
 
 const MAX_PIXELS: usize = 2001;
 
@@ -14,14 +15,14 @@ const MAX_PIXELS: usize = 2001;
 ///
 /// Each path spreads its coefficient over an ellipse around it, with a weight that falls from 1 on the
 /// path to 0 where a detour is `beta` times as long; the paths are summed. Samples run along x and
-/// channels along y. The new columns `found_x` and `found_y` hold the centroid of what lies above
-/// `threshold`, in metres. `shmake export` draws the tomograms into a `.png` file.
+/// channels along y. The new columns `found_x` and `found_y` hold the centroid of the patch around the peak
+/// that lies above `threshold`, in metres. `shmake export` draws the tomograms into a `.png` file.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Rapid {
     /// Where the sensors are.
     sensors: Array,
-    /// The two sensors of each value, as in `[[1, 2], [1, 5]]`. If left out, every pair once, in the
-    /// order 1-2, 1-3, ..., 2-3, ..., as `simulate-lamb` gives them.
+    /// The two sensors of each value, as in `[[1, 2], [1, 5]]`. If left out, those that the channels before `sdc`
+    /// were named after, as in `1-2` or `S1_S5`; or else every pair once, in the order 1-2, 1-3, ..., 2-3, ...
     #[serde(default)]
     paths: Vec<[usize; 2]>,
     /// How wide the ellipses are.
@@ -56,10 +57,14 @@ struct Picture {
     size: [usize; 2],
 }
 
+/// Rounds a length to nanometres, so that it reads as it would be typed.
+fn tidy(metres: f64) -> f64 {
+    (metres * 1e9).round() / 1e9 + 0.0
+}
+
 impl Picture {
-    /// Rounded to nanometres, so that it reads as it would be typed.
     fn at(&self, axis: usize, pixel: usize) -> f64 {
-        ((self.corner[axis] + self.step * pixel as f64) * 1e9).round() / 1e9 + 0.0
+        tidy(self.corner[axis] + self.step * pixel as f64)
     }
 
     fn points(&self) -> impl Iterator<Item = Point> {
@@ -78,15 +83,7 @@ impl Stage for Rapid {
         check.require((0.0..1.0).contains(&self.threshold), "threshold", "be a share from 0 to below 1");
         self.actual.iter().flatten().for_each(|column| check.column("actual", column));
         if self.sensors.check(check, 0.0) {
-            if self.paths.is_empty() {
-                self.paths = self.sensors.paths().iter().map(|path| path.map(|sensor| sensor + 1)).collect();
-            }
-            let sensors = 1..=self.sensors.count();
-            let are_sound = self.paths.iter().all(|[a, b]| a != b && sensors.contains(a) && sensors.contains(b));
-            check.require(are_sound, "paths", &format!("each join two sensors from 1 to {}", sensors.end()));
-            if let Some((channels, samples)) = check.input.channels.zip(check.input.samples) {
-                check.problems.extend(self.require_coefficients(channels, samples).err());
-            }
+            check.problems.extend(self.require_sensors(&self.paths).err());
         }
         Outline { time: Some(false), columns: check.input.columns.clone(), ..Outline::default() }
             .with_columns(self.columns())
@@ -97,7 +94,7 @@ impl Stage for Rapid {
     }
 
     fn memory(&self, input_bytes: u64) -> u64 {
-        let pictures = input_bytes / self.paths.len() as u64 + self.sensors.count() as u64;
+        let pictures = input_bytes / self.sensors.count() as u64 + self.sensors.count() as u64;
         pictures.saturating_mul(3 * self.pixels.pow(2) as u64)
     }
 }
@@ -107,17 +104,33 @@ impl Rapid {
         &["found_x", "found_y", "miss"][..if self.actual.is_some() { 3 } else { 2 }]
     }
 
-    fn require_coefficients(&self, channels: usize, samples: usize) -> std::result::Result<(), Problem> {
-        let paths = self.paths.len();
-        if channels > 1 {
-            let problem = Problem::new(format!("`rapid` takes one channel of coefficients, not {channels} channels"));
-            return Err(problem.hint("put an `sdc` stage before it").field("input"));
+    fn require_sensors(&self, paths: &[[usize; 2]]) -> std::result::Result<(), Problem> {
+        let sensors = 1..=self.sensors.count();
+        match paths.iter().find(|[a, b]| a == b || !sensors.contains(a) || !sensors.contains(b)) {
+            Some([a, b]) => {
+                Err(Problem::new(format!("the path {a}-{b} does not join two sensors from 1 to {}", sensors.end()))
+                    .hint("list all sensors in `sensors`, and each value's two in `paths`")
+                    .field("paths"))
+            }
+            None => Ok(()),
         }
-        if samples != paths {
-            let message = format!("there are {}, but each row has {}", count(paths, "path"), count(samples, "value"));
+    }
+
+    /// The two sensors of each of a row's values, counted from 1.
+    fn paths(&self, layout: &Layout, values: usize) -> std::result::Result<Vec<[usize; 2]>, Problem> {
+        let [channel] = &layout.channels[..] else {
+            let message = format!("`rapid` takes one channel of coefficients, not {}", layout.channels.len());
+            return Err(Problem::new(message).hint("put an `sdc` stage before it").field("input"));
+        };
+        let every_pair = || self.sensors.paths().iter().map(|path| path.map(|sensor| sensor + 1)).collect();
+        let paths =
+            if self.paths.is_empty() { named_paths(channel).unwrap_or_else(every_pair) } else { self.paths.clone() };
+        if paths.len() != values {
+            let message =
+                format!("there are {}, but each row has {}", count(paths.len(), "path"), count(values, "value"));
             return Err(Problem::new(message).hint("list each value's two sensors in `paths`").field("sensors"));
         }
-        Ok(())
+        self.require_sensors(&paths).map(|()| paths)
     }
 
     /// Covers the sensors and, if they lie on a line, the width of their ellipse.
@@ -133,9 +146,9 @@ impl Rapid {
 
     /// Equations 5 to 7 of "Identification of Crack Length and Angle at the Center Weld Seam of Offshore
     /// Platforms Using a Neural Network Approach". `ranges` holds each sensor's distance from each pixel.
-    fn tomogram(&self, coefficients: &[f32], sensors: &[Point], ranges: &[Vec<f32>]) -> Vec<f32> {
+    fn tomogram(&self, paths: &[[usize; 2]], coefficients: &[f32], sensors: &[Point], ranges: &[Vec<f32>]) -> Vec<f32> {
         let mut sums = vec![0.0; ranges[0].len()];
-        for (&[from, to], &coefficient) in self.paths.iter().zip(coefficients) {
+        for (&[from, to], &coefficient) in paths.iter().zip(coefficients) {
             let length = distance(sensors[from - 1], sensors[to - 1]);
             let (longest, gain) = ((self.beta * length) as f32, coefficient / ((self.beta - 1.0) * length) as f32);
             for ((sum, there), back) in sums.iter_mut().zip(&ranges[from - 1]).zip(&ranges[to - 1]) {
@@ -148,14 +161,18 @@ impl Rapid {
     /// `None` if nothing lies above 0.
     fn locate(&self, tomogram: &[f32], picture: &Picture) -> Option<Point> {
         let peak = f64::from(extremes(tomogram).1);
-        let mut sums = [0.0; 3];
-        for (at, &value) in tomogram.iter().enumerate().filter(|(_, value)| f64::from(**value) > self.threshold * peak)
-        {
-            let (x, y) = (picture.at(0, at % picture.size[0]), picture.at(1, at / picture.size[0]));
-            let weight = f64::from(value) - self.threshold * peak;
-            sums = [sums[0] + weight * x, sums[1] + weight * y, sums[2] + weight];
+        let (floor, [width, height]) = (self.threshold * peak, picture.size);
+        let top = tomogram.iter().position(|&value| f64::from(value) == peak).filter(|_| peak > 0.0)?;
+        let (mut sums, mut seen, mut open) = ([0.0; 3], vec![false; tomogram.len()], vec![[top % width, top / width]]);
+        while let Some([x, y]) = open.pop() {
+            let weight = f64::from(tomogram[y * width + x]) - floor;
+            if weight > 0.0 && !std::mem::replace(&mut seen[y * width + x], true) {
+                sums = [sums[0] + weight * picture.at(0, x), sums[1] + weight * picture.at(1, y), sums[2] + weight];
+                let around = |at: usize, end: usize| at.saturating_sub(1)..end.min(at + 2);
+                open.extend(around(x, width).flat_map(|x| around(y, height).map(move |y| [x, y])));
+            }
         }
-        (peak > 0.0).then(|| [sums[0] / sums[2], sums[1] / sums[2]])
+        Some([sums[0], sums[1]].map(|sum| tidy(sum / sums[2])))
     }
 }
 
@@ -181,12 +198,12 @@ impl RowWise for Rapid {
 
         for row in &mut part.rows {
             cx.proceed()?;
-            self.require_coefficients(part.layout.channels.len(), row.samples(&part.layout))?;
+            let paths = self.paths(&part.layout, row.samples(&part.layout))?;
             if row.values.iter().any(|&coefficient| coefficient < 0.0) {
                 let problem = Problem::new(format!("`{}` has a negative value, which no `sdc` is", part.record));
                 return Err(problem.hint("take the coefficients before they are scaled").field("input").into());
             }
-            row.values = self.tomogram(&row.values, &sensors, &ranges);
+            row.values = self.tomogram(&paths, &row.values, &sensors, &ranges);
             let (found, cells) = (self.locate(&row.values, &picture), row.cells(&part.record));
             row.labels.extend([0, 1].map(|axis| Value::from(found.map(|found| found[axis]))));
             if let [x, y] = actual[..] {
@@ -226,6 +243,15 @@ mod tests {
             assert!((found.number().unwrap() - expected).abs() < 1e-4, "{labels:?}");
         }
         assert!(run(yaml, &[0.0; 6]).unwrap().rows[0].labels[2..].iter().all(Value::is_null));
+    }
+
+    #[test]
+    fn of_two_paths_apart_the_stronger_is_found_and_channel_names_say_which() {
+        let mut part = record("a", 1.0, &[], &[vec![1.0, 0.95]]);
+        part.layout.channels[0].name = "sdc S3_S4;1-2".into();
+        let stage = stage::<Rapid>("{sensors: [[0, 0], [2, 0], [2, 2], [0, 2]]}").unwrap();
+        let labels = Bench::default().map(&*stage, part).unwrap().rows.remove(0).labels;
+        assert!(labels[1].number().unwrap() > 1.9, "{labels:?}");
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::measure::mean;
 /// Compares each channel with a baseline: the signal difference coefficient, 1 minus their correlation.
 ///
 /// It is 0 for the same shape at any gain, 1 for unrelated signals and 2 for opposite ones. Each row
-/// becomes one channel, `sdc`, with a value for each channel of the input, in their order. Rows that
+/// becomes one channel with a value for each channel of the input, and is named after them: `sdc 1-2;1-3`. Rows that
 /// share samples with a baseline row are left out, so that they are never tested on.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Sdc {
@@ -45,6 +45,21 @@ impl Stage for Sdc {
     fn memory(&self, input_bytes: u64) -> u64 {
         input_bytes / 2
     }
+}
+
+/// The result's channel. Its name keeps the order of the input's, so that a model refuses another order.
+fn channel(input: &Layout) -> Channel {
+    let names: Vec<&str> = input.channels.iter().map(|channel| &*channel.name).collect();
+    Channel::new(format!("sdc {}", names.join(";")), "")
+}
+
+/// The paths of such a channel, if each of its names holds two numbers, as `1-2` and `S1_S5` do.
+pub fn named_paths(channel: &Channel) -> Option<Vec<[usize; 2]>> {
+    let path = |name: &str| {
+        let numbers = name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        numbers.collect::<Vec<usize>>().try_into().ok()
+    };
+    channel.name.strip_prefix("sdc ")?.split(';').map(path).collect()
 }
 
 /// One channel of a baseline without its mean, and the sum of its squares.
@@ -157,7 +172,7 @@ impl Whole for Sdc {
             let others =
                 part.rows.iter().filter(|row| spans.iter().all(|span| row.end <= span[0] || span[1] <= row.start));
             let rows = others.map(|row| self.compare(&part, row, &baselines)).collect::<Result<Vec<Row>>>()?;
-            let layout = Layout { channels: vec![Channel::new("sdc", "")], axis: Axis::Index, ..part.layout };
+            let layout = Layout { channels: vec![channel(&part.layout)], axis: Axis::Index, ..part.layout };
             (!rows.is_empty()).then(|| cx.keep(&Part { layout, rows, ..part })).transpose()
         })?;
         if kept.iter().all(Option::is_none) {

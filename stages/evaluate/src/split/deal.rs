@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use shmake_core::{Context, Problem, Result, count, listing};
-use shmake_data::{Fold, Role, Value};
+use shmake_data::{Fold, Role, Split, Value};
 
-use super::units::{Records, Unit, group_name};
+use super::units::{Records, Unit};
 
 pub struct Dealer<'a> {
     records: &'a Records,
@@ -53,7 +53,7 @@ impl<'a> Dealer<'a> {
     pub fn share(&self, share: f64) -> Result<Fold> {
         let alone: Vec<_> =
             self.strata.iter().filter(|stratum| stratum.1.len() == 1).map(|stratum| stratum.0).collect();
-        let names = listing(alone.iter().map(|values| format!("`{}`", group_name(values))));
+        let names = listing(alone.iter().map(|values| format!("`{}`", Split::group_name(values))));
         if alone.len() == self.strata.len() {
             let problem = Problem::new("each class has a single record or group, so none is left to test on");
             return Err(problem.hint("add records, or split `by: time`").field("stratify").into());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use shmake_core::{Context, Data, Filter, Problem, Result, Seed, find_column, listing};
-use shmake_data::{Fold, Hasher, Role, Span, Table, Value};
+use shmake_data::{Fold, Hasher, Role, Span, Split, Table, Value};
 
 pub struct Record {
     pub name: Arc<str>,
@@ -70,7 +70,9 @@ impl Records {
                 let problem = Problem::new(format!("`{}` has no `{}`", record.name, by[empty]));
                 return Err(problem.hint("give it one, or leave it out").field("by").into());
             }
-            let unit = units.entry(key).or_insert_with_key(|key| Unit::new(group_name(key), group_name(key).into()));
+            let unit = units
+                .entry(key)
+                .or_insert_with_key(|key| Unit::new(Split::group_name(key), Split::group_name(key).into()));
             unit.pieces.push((at, 0..record.length));
             unit.rows.extend(rows);
         }
@@ -192,14 +194,5 @@ impl Unit {
 
     pub fn rank(&self, seed: Seed) -> [u8; 32] {
         seed.with(&self.name).rank()
-    }
-}
-
-/// The name of the group that has these values.
-pub fn group_name(values: &[Value]) -> String {
-    match values {
-        [value] => value.to_string(),
-        // Doubled, a slash within a value cannot be taken for the one between two.
-        _ => values.iter().map(|value| value.to_string().replace('/', "//")).collect::<Vec<_>>().join(" / "),
     }
 }

@@ -9,7 +9,6 @@ use shmake_kernels::buffer::Buffer;
 use super::rows::Rows;
 use super::{Task, Train};
 use crate::head::{Ending, Head, Target};
-use crate::predict::quantity;
 
 /// Rows of the input, and what the network should give for them.
 pub struct Labelled {
@@ -70,8 +69,14 @@ fn classes(stage: &Train, data: &Packed, rows: &Rows, cx: &dyn Context) -> Resul
     }
     let numbers: BTreeMap<&Value, usize> = classes.iter().copied().zip(0..).collect();
     let unseen = rows.predicted().map(label).filter(|class| !class.is_null() && !numbers.contains_key(class));
-    for class in BTreeSet::from_iter(unseen) {
-        cx.caution(&format!("`{target}` is `{class}` in held-out rows but in no training row of their fold, so it is never predicted there"));
+    let unseen = listing(BTreeSet::from_iter(unseen).iter().map(|class| format!("`{class}`")));
+    if !unseen.is_empty() {
+        cx.caution(&format!("`{target}` is {unseen} in held-out rows but in no training row of their fold, so it is never predicted there"));
+        if stage.fit_on.is_empty() && classes.iter().all(|class| class.number().is_some()) {
+            cx.caution(&format!(
+                "the values of `{target}` are taken as classes; to predict it as a number, set `task: regress`"
+            ));
+        }
     }
     let mut records: BTreeMap<&Value, BTreeSet<&str>> = BTreeMap::new();
     for row in rows.training.iter().copied().chain(rows.with_role(Role::Test)) {
@@ -97,13 +102,30 @@ fn classes(stage: &Train, data: &Packed, rows: &Rows, cx: &dyn Context) -> Resul
     })
 }
 
+/// A regression target's value in a row, if the row has one.
+fn quantity(data: &Packed, row: usize, column: usize) -> Result<Option<f64>> {
+    let cell = &data.index.rows[row][column];
+    if cell.is_null() || cell.number().is_some() {
+        return Ok(cell.number());
+    }
+    let (name, record) = (&data.index.columns[column], data.lineage(row).0);
+    let problem = Problem::new(format!("`{name}` is `{cell}` for `{record}`, which is not a number"));
+    Err(problem.hint("write it without a unit, or use `task: classify`").field("target").into())
+}
+
 fn values(stage: &Train, data: &Packed, rows: &Rows, cx: &dyn Context) -> Result<Labels> {
     let read = |rows: &mut dyn Iterator<Item = usize>, column: usize| -> Result<Vec<f64>> {
         rows.filter_map(|row| quantity(data, row, column).transpose()).collect()
     };
     let mut targets = Vec::new();
     for (name, &column) in stage.target.iter().zip(&rows.targets) {
-        let target = Target::fit(name, &read(&mut rows.training.iter().copied(), column)?, stage.output);
+        let values = read(&mut rows.training.iter().copied(), column)?;
+        let Some(target) = Target::fit(name, &values, stage.output) else {
+            return Err(Problem::new(format!("every training row of this fold has `{name}` equal to `{}`", values[0]))
+                .hint("there is nothing to learn; remove it from `target`, or train on more rows")
+                .field("target")
+                .into());
+        };
         let is_beyond = |value| !(0.0..=1.0).contains(&target.output(value));
         if read(&mut rows.predicted(), column)?.into_iter().any(is_beyond) && stage.output == Ending::Sigmoid {
             cx.caution(&format!("some held-out values of `{name}` lie outside what `output: sigmoid` can predict"));

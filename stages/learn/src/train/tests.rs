@@ -253,6 +253,7 @@ fn failures_name_their_cause_and_a_mend() {
     fails(&study, "model: [flatten, dense: 9, relu], optimizer: sgd, learning_rate: 1e30", "lower `learning_rate`");
     fails(&study, "model: msff-cnn", "layer 0.0.7 (`max-pool`) spans 16 steps, but gets only 4");
     fails(&study, "model: [], fit_on: {state: 2}", "every training row of this fold has `state` equal to `2`");
+    fails(&study, "model: [], task: regress, fit_on: {state: 2}", "there is nothing to learn");
     fails(&study, "model: [], fit_on: {record: r04}", "no training rows");
     fails(&study, "model: [], patience: 2, fit_on: {record: [r00, r01]}", "`patience` watches the validation loss");
     fails(&study, "model: [], plateau: 2, fit_on: {record: [r00, r01]}", "`plateau` watches the validation loss");

@@ -147,12 +147,16 @@ impl Reading {
     fn is_names_row(&self, at: usize) -> bool {
         let cells = self.as_header(at);
         let is_text = |cell: &String| Cell::of(cell, self.decimal) == Cell::Text && cell.contains(char::is_alphabetic);
+        // Paths between sensors are named like `1-2`.
+        let is_path = |cell: &String| {
+            cell.split_once(['-', '_', '>']).is_some_and(|(a, b)| [a, b].iter().all(|n| n.parse::<u16>().is_ok()))
+        };
         let is_name = |(column, cell): (usize, &String)| match cell.is_empty() {
             true => column == 0 || self.form()[column] == Cell::Empty,
             false => Cell::of(cell, self.decimal) == Cell::Text || (column > 0 && cell.parse::<u32>().is_ok()),
         };
         cells.len() == self.form().len()
-            && cells.iter().any(is_text)
+            && (cells.iter().any(is_text) || cells.iter().all(is_path))
             && cells.iter().enumerate().all(is_name)
             && !self.is_unit_row(at)
     }
@@ -222,7 +226,9 @@ pub fn detect(load: &Load, name: &str, text: &str) -> Result<Dialect, Problem> {
     let mut names = best.names_row();
     match load.header {
         Some(true) if names.is_none() => {
-            names = Some(best.first - usize::from(best.first > 0 && best.forms[best.first - 1].contains(&Cell::Number)))
+            let fits =
+                |at: &usize| best.forms[*at].contains(&Cell::Number) || best.as_header(*at).len() == best.form().len();
+            names = Some(best.first.checked_sub(1).filter(fits).unwrap_or(best.first))
         }
         None if names.is_none() && best.may_be_numbered_header() => {
             return Err(at_row(best.first, "this row may be data, or a header that numbers the columns")
