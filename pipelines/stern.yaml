@@ -2,7 +2,7 @@
 # Neural Network", on a simulated stern. Results and departures: docs/studies/stern.md.
 #
 #   shmake run pipelines/stern.yaml scores        the main result
-#   shmake run pipelines/stern.yaml --set points='P*.1n' --set sensors='S1*n' --set epochs=3 --set ablation_epochs=1
+#   shmake run pipelines/stern.yaml --set 'points=[P*.1n, P*.2n]' --set sensors='S1*n' --set epochs=3 --set ablation_epochs=1
 seed: 1
 params:
   points: P*n               # 17 areas of 5 points, struck along the hull's normal
