@@ -27,11 +27,12 @@ impl SimulateLamb {
     /// Reports what is wrong, fills in the grid, and says whether all is sound.
     pub(super) fn is_sound(&mut self, check: &mut Check) -> bool {
         // Each of these takes for granted what the ones before it have checked.
-        let steps: [fn(&mut Self, &mut Check); 5] = [
+        let steps: [fn(&mut Self, &mut Check); 6] = [
             Self::check_fields,
+            |stage, check| stage.check_places(check),
             |stage, check| stage.check_burst(check),
             Self::check_grid,
-            |stage, check| stage.check_places(check),
+            |stage, check| stage.check_clearance(check),
             |stage, check| stage.check_size(check),
         ];
         for step in steps {
@@ -66,7 +67,7 @@ impl SimulateLamb {
         check.require(have_length, "cracks", "be longer than 0; an intact record is always made");
     }
 
-    /// Whether the sensors and cracks lie on the plate, and apart.
+    /// Whether the sensors and cracks lie on the plate.
     fn check_places(&self, check: &mut Check) {
         let (sensors, cracks, radius) = (self.sensors.points(), self.cracks(), self.diameter / 2.0);
         let [x, y] = self.plate.size.map(|side| side / 2.0);
@@ -83,7 +84,12 @@ impl SimulateLamb {
         if let Some(crack) = cracks.iter().find(|crack| crack.tips().iter().any(|&tip| !self.plate.holds(tip, 0.0))) {
             check.problem(off(format!("a tip of the crack `{crack}`"), "cracks"));
         }
-        let margin = radius + self.modes.iter().map(|&mode| self.spacing(mode)).fold(0.0, f64::max) * 1.5;
+    }
+
+    /// Whether the cracks keep off the sensors, and differ from each other.
+    fn check_clearance(&self, check: &mut Check) {
+        let (sensors, cracks) = (self.sensors.points(), self.cracks());
+        let margin = self.diameter / 2.0 + self.modes.iter().map(|&mode| self.spacing(mode)).fold(0.0, f64::max) * 1.5;
         let under = |crack: &Crack| sensors.iter().position(|&centre| crack.distance(centre) < margin);
         if let Some((crack, at)) = cracks.iter().find_map(|crack| Some((crack, under(crack)?))) {
             let problem = Problem::new(format!("the crack `{crack}` touches sensor {}", at + 1));
