@@ -77,8 +77,13 @@ impl Crack {
         [-0.5, 0.5].map(|share| self.at(share * self.length))
     }
 
+    /// With so much more at each of its [`Crack::tips`].
+    pub fn lengthened(self, [first, second]: [f64; 2]) -> Crack {
+        Crack { length: self.length + first + second, middle: self.at((second - first) / 2.0), ..self }
+    }
+
     /// How far a point is along it from its middle, and how far to its side.
-    pub fn place(&self, point: Point) -> [f64; 2] {
+    fn place(&self, point: Point) -> [f64; 2] {
         let ([x, y], [dx, dy]) = ([0, 1].map(|axis| point[axis] - self.middle[axis]), self.direction());
         [x * dx + y * dy, x * dy - y * dx]
     }
@@ -87,10 +92,10 @@ impl Crack {
         distance(point, self.at(self.place(point)[0].clamp(-self.length / 2.0, self.length / 2.0)))
     }
 
-    /// Whether it runs between two points.
-    pub fn parts(&self, a: Point, b: Point) -> bool {
+    /// If its line runs between two points, how far past the nearer tip; that is negative within the crack.
+    pub fn crossing(&self, a: Point, b: Point) -> Option<f64> {
         let ([along_a, side_a], [along_b, side_b]) = (self.place(a), self.place(b));
-        let crossing = along_a + (along_b - along_a) * side_a / (side_a - side_b);
-        (side_a > 0.0) != (side_b > 0.0) && crossing.abs() <= self.length / 2.0
+        let along = along_a + (along_b - along_a) * side_a / (side_a - side_b);
+        ((side_a > 0.0) != (side_b > 0.0)).then(|| along.abs() - self.length / 2.0)
     }
 }

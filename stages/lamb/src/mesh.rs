@@ -18,6 +18,10 @@ const LEAST_RIM: f64 = 2.5;
 /// The share of a wave that would come back from the rim if entering it cost nothing.
 const ECHO: f64 = 2e-3;
 
+/// Cells about a crack's tip over which the stiffness returns, with the square of the distance. A sharp tip would
+/// round the length to whole cells; this one gives the scattering of a much finer grid.
+const TIP: f64 = 3.0;
+
 /// Cells beyond the fastest wave that are still computed, because the grid blurs its front.
 pub const BLUR: f64 = 24.0;
 
@@ -30,6 +34,14 @@ pub struct Mesh {
     pub cells: [usize; 2],
     /// The width of the absorbing rim, and the damping at its outer edge in 1/s, which grows with the cube of the depth.
     rim: Option<[f64; 2]>,
+}
+
+/// A stress that has only a share of the plate's stiffness.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub field: Field,
+    pub column: usize,
+    pub share: f32,
 }
 
 /// The cells of one row that a sensor covers.
@@ -104,9 +116,8 @@ impl Mesh {
         })
     }
 
-    /// For each row, the stresses that stay zero: those on or past an edge, and those that would tie
-    /// together the two faces of the crack.
-    pub fn cuts(&self, crack: Option<Crack>) -> Vec<Vec<(Field, usize)>> {
+    /// For each row, the stresses on or past an edge, and those that would tie together the faces of the crack.
+    pub fn cuts(&self, crack: Option<Crack>) -> Vec<Vec<Cut>> {
         // Each stress lies this far from its cell's centre, and ties points along these axes.
         let stresses: &[(Field, Point, &[usize])] = &[
             (Field::Sxx, [0.0, 0.0], &[0, 1]),
@@ -119,28 +130,38 @@ impl Mesh {
         // The nudge keeps the crack off the grid's own points, where rounding would pick their side.
         let crack = crack.map(|crack| {
             let [x, y] = self.in_cells(crack.middle);
-            Crack { length: crack.length / self.spacing, middle: [x + 1.3e-6, y + 0.7e-6], ..crack }
+            let crack = Crack { length: crack.length / self.spacing, middle: [x + 1.3e-6, y + 0.7e-6], ..crack };
+            // A crack that reaches an edge has no tip there.
+            let is_on_edge =
+                |tip: Point| (0..2).any(|axis| tip[axis] < 0.0 || tip[axis] > self.cells[axis] as f64 - 1.0);
+            crack.lengthened(crack.tips().map(|tip| if is_on_edge(tip) { TIP } else { 0.0 }))
         });
-        let is_cut = |at: Point, ties: &[usize]| {
+        let share = |at: Point, ties: &[usize]| {
+            if (0..2).any(|axis| at[axis] <= -0.5 || at[axis] >= self.cells[axis] as f64 - 0.5) {
+                return 0.0;
+            }
             let shifted = |axis: usize, by: f64| if axis == 0 { [at[0] + by, at[1]] } else { [at[0], at[1] + by] };
-            (0..2).any(|axis| at[axis] <= -0.5 || at[axis] >= self.cells[axis] as f64 - 0.5)
-                || crack
-                    .is_some_and(|crack| ties.iter().any(|&axis| crack.parts(shifted(axis, -0.5), shifted(axis, 0.5))))
+            let crossings = ties.iter().filter_map(|&axis| crack?.crossing(shifted(axis, -0.5), shifted(axis, 0.5)));
+            crossings.map(|past| (0.5 + past / TIP).clamp(0.0, 1.0).powi(2)).fold(1.0, f64::min) as f32
         };
         let near = crack.map_or([0..0, 0..0], |crack| {
-            let ends = bounds(&crack.tips(), 2.0);
+            let ends = bounds(&crack.tips(), TIP + 1.0);
             [0, 1].map(|axis| self.between(axis, ends[0][axis], ends[1][axis]))
         });
         let row = |row: usize| {
             let inner = match row {
                 _ if row == 0 || row == self.cells[1] => 1..self.cells[0],
-                _ if near[1].contains(&row) => near[0].clone(),
+                _ if near[1].contains(&row) => near[0].start.max(1)..near[0].end.min(self.cells[0]),
                 _ => 0..0,
             };
             let all = inner.chain([0, self.cells[0]]).flat_map(|column| stresses.iter().map(move |it| (column, it)));
-            all.filter(|&(column, (_, [x, y], ties))| is_cut([column as f64 + x, row as f64 + y], ties))
-                .map(|(column, stress)| (stress.0, column))
-                .collect()
+            all.map(|(column, &(field, [x, y], ties))| Cut {
+                field,
+                column,
+                share: share([column as f64 + x, row as f64 + y], ties),
+            })
+            .filter(|cut| cut.share < 1.0)
+            .collect()
         };
         (0..=self.cells[1]).map(row).collect()
     }

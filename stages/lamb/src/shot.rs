@@ -9,7 +9,7 @@ use shmake_core::{Context, Result};
 use shmake_kernels::plate::{Field, Grid};
 use shmake_signal::{Point, distance};
 
-use crate::mesh::{BLUR, Mesh, Strip};
+use crate::mesh::{BLUR, Cut, Mesh, Strip};
 use crate::plate::Plate;
 
 /// Bytes of rows that are taken through several steps together, while they are in the cache.
@@ -78,16 +78,11 @@ impl Stand<'_> {
 
     /// `[sensor, sample]` for the sensors after `actuator`: the mean areal strain under each, for a pull
     /// of 1 N/m on the actuator's rim.
-    pub fn fire(
-        &self,
-        plate: &Plate,
-        cuts: &[Vec<(Field, usize)>],
-        actuator: usize,
-        cx: &dyn Context,
-    ) -> Result<Vec<f64>> {
+    pub fn fire(&self, plate: &Plate, cuts: &[Vec<Cut>], actuator: usize, cx: &dyn Context) -> Result<Vec<f64>> {
         let Stand { mesh, samples, step: seconds, steps_per_sample, .. } = *self;
         let mut grid = Grid::new(plate.medium(mesh.mode, mesh.spacing, seconds), mesh.kept(seconds));
         let (rows, steps) = (mesh.cells[1] + 1, (samples - 1) * steps_per_sample);
+        let mut weakened: Vec<Vec<f32>> = cuts.iter().map(|row| vec![0.0; row.len()]).collect();
         let mut heard = vec![0.0; (self.sensors.len() - actuator - 1) * samples];
 
         // Only cells that the burst has reached, and that a sensor can still hear of, are computed.
@@ -121,7 +116,11 @@ impl Stand<'_> {
                     }
                     if row < rows {
                         grid.stresses(row, columns.clone());
-                        cuts[row].iter().for_each(|&(field, column)| grid.field(row, field)[column] = 0.0);
+                        for (cut, before) in cuts[row].iter().zip(&mut weakened[row]) {
+                            let stress = &mut grid.field(row, cut.field)[cut.column];
+                            *before += cut.share * (*stress - *before);
+                            *stress = *before;
+                        }
                         for strip in &self.strips[row] {
                             let listener = strip.sensor.checked_sub(actuator + 1);
                             if let Some((listener, sample)) = listener.zip(sample) {

@@ -107,7 +107,7 @@ fn a_crack_scatters_alike_at_any_angle_to_the_grid_and_on_a_finer_one() {
     for angle in [0.0, 11.25, 30.0, 45.0, 90.0] {
         let share = scattered(angle, 0.0005) / fine;
         println!("{angle}: {share}");
-        assert!((share - 1.0).abs() < 0.05, "{share} times as much at {angle} degrees");
+        assert!((share - 1.0).abs() < 0.02, "{share} times as much at {angle} degrees");
     }
 }
 

@@ -89,7 +89,7 @@ impl SimulateLamb {
     /// Whether the cracks keep off the sensors, and differ from each other.
     fn check_clearance(&self, check: &mut Check) {
         let (sensors, cracks) = (self.sensors.points(), self.cracks());
-        let margin = self.diameter / 2.0 + self.modes.iter().map(|&mode| self.spacing(mode)).fold(0.0, f64::max) * 1.5;
+        let margin = self.diameter / 2.0 + self.modes.iter().map(|&mode| self.spacing(mode)).fold(0.0, f64::max) * 3.0;
         let under = |crack: &Crack| sensors.iter().position(|&centre| crack.distance(centre) < margin);
         if let Some((crack, at)) = cracks.iter().find_map(|crack| Some((crack, under(crack)?))) {
             let problem = Problem::new(format!("the crack `{crack}` touches sensor {}", at + 1));
