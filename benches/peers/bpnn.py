@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from peers.train_step import Steps, best_seconds
+from peers.train_step import Steps, best_seconds, torch_step
 
 FOLDS, REPEATS, INPUTS, HIDDEN, RATE = 32, 20, 28, 16, 0.035
 
@@ -24,8 +24,6 @@ def arrays() -> list[Any]:
 def torch_steps(compiled: bool) -> Steps:
     import torch
 
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     x, y, *weights = map(torch.from_numpy, arrays())
     optimiser = torch.optim.SGD([array.requires_grad_() for array in weights], lr=RATE)
 
@@ -35,14 +33,7 @@ def torch_steps(compiled: bool) -> Steps:
             values = torch.baddbmm(bias, values, matrix).sigmoid()
         return (values - y).square().sum() / (FOLDS - 1)
 
-    loss = torch.compile(eager) if compiled else eager
-
-    def step() -> None:
-        optimiser.zero_grad()
-        torch.autograd.backward(loss())
-        optimiser.step()
-
-    return step, 1
+    return torch_step(eager, optimiser, compiled)
 
 
 def jax_steps() -> Steps:

@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 from workloads import ALL, Workload
 
@@ -17,21 +18,12 @@ Steps = tuple[Callable[[], object], int]
 """A callable, and how many optimiser steps one call makes."""
 
 
-def torch_steps(workload: Workload, compiled: bool) -> Steps:
+def torch_step(eager: Callable[[], Any], optimiser: Any, compiled: bool) -> Steps:
+    """One step down the loss that `eager` gives, on one thread."""
     import torch
-
-    from peers.torch_networks import network
 
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    model = network(workload)
-    x = torch.randn(workload.batch, workload.channels, workload.samples)
-    y = torch.randint(workload.classes, (workload.batch,))
-    optimiser = torch.optim.Adam(model.parameters(), lr=1e-5, fused=True)
-
-    def eager() -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(model(x), y)
-
     loss = torch.compile(eager) if compiled else eager
 
     def step() -> None:
@@ -40,6 +32,22 @@ def torch_steps(workload: Workload, compiled: bool) -> Steps:
         optimiser.step()
 
     return step, 1
+
+
+def torch_steps(workload: Workload, compiled: bool) -> Steps:
+    import torch
+
+    from peers.torch_networks import network
+
+    model = network(workload)
+    x = torch.randn(workload.batch, workload.channels, workload.samples)
+    y = torch.randint(workload.classes, (workload.batch,))
+    optimiser = torch.optim.Adam(model.parameters(), lr=1e-5, fused=True)
+
+    def eager() -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(model(x), y)
+
+    return torch_step(eager, optimiser, compiled)
 
 
 def keras_steps(workload: Workload, backend: str) -> Steps:

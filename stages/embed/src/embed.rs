@@ -155,6 +155,10 @@ impl Whole for Embed {
         rows.sort_by_cached_key(|&row| seed(row).rank());
         rows.truncate(self.rows);
         rows.sort();
+        if rows.is_empty() {
+            let problem = Problem::new("a network's layer is mapped on its fold's test rows, and there are none");
+            return Err(problem.hint("give its split a `test` share, or widen `where`").field("input").into());
+        }
         if rows.len() as f64 <= self.perplexity + 1.0 {
             let message = format!("a `perplexity` of {} is too much for {}", self.perplexity, count(rows.len(), "row"));
             return Err(Problem::new(message).hint("keep it under a third of the rows").field("perplexity").into());

@@ -90,8 +90,9 @@ impl Whole for Choose {
         let watched: Vec<_> =
             members.iter().map(|member| by_fold(member, &mut member.scorable(Role::Validation))).collect();
         let all: Vec<_> = members.iter().map(|member| by_fold(member, &mut (0..member.table.rows.len()))).collect();
-        let mut folds: Vec<&Vec<Value>> = all[0].keys().collect();
+        let mut folds: Vec<&Vec<Value>> = all.iter().flat_map(|rows| rows.keys()).collect();
         folds.sort_by(|a, b| natural_order(a, b));
+        folds.dedup();
 
         let (common, metric) = (Common::of(&members)?, Metric::for_source(self.metric, &members[0])?);
         let (mut table, mut choices) =
@@ -166,6 +167,10 @@ mod tests {
         for yaml in ["{}", "{metric: bias}"] {
             assert_eq!(number(&run::<Choose>(yaml, &inputs).unwrap().0, 1, "predicted"), 6.0);
         }
+        let mut other = cell(1.0).data.table(None).unwrap();
+        other.rows.iter_mut().for_each(|row| row[5] = "angle".into());
+        let joint = table("", &[], Table::stack([cell(1.0).data.table(None).unwrap(), other]));
+        assert!(run::<Choose>("{}", &[cell(6.0), joint]).unwrap_err().contains("no validation rows of `angle`"));
         assert!(run::<Choose>("{metric: f1}", &inputs).unwrap_err().contains("predicts numbers, which have no `f1`"));
     }
 
