@@ -105,3 +105,19 @@ fn predict_knows_records_by_their_samples_and_their_group_and_not_by_their_name(
     );
     assert_eq!(folds(&["folds.by=record"], "low/3.csv").len(), 16);
 }
+
+#[test]
+fn predict_knows_a_specimen_although_another_label_agreed_with_it_in_training() {
+    let project = Project::new(
+        "stages:
+  records: {kind: load, files: 'data/{day}/{specimen}/{state}.csv', rate: 64}
+  folds:   {kind: leave-one-out, input: records, by: specimen}
+  net:     {kind: train, input: records, split: folds, target: state, model: [], epochs: 1}
+  fresh:   {kind: load, files: 'new/{day}/{specimen}.csv', rate: 64}
+  guesses: {kind: predict, input: fresh, model: net}",
+    );
+    let old = (0..3).flat_map(|n| ["low", "high"].map(|state| format!("data/{n}/{n}/{state}.csv")));
+    old.chain(["new/9/1.csv".into()]).for_each(|name| project.write(&name, crate::project::tone(&name, 0.1)));
+    project.run(&[]);
+    assert_eq!(Vec::from_iter(project.show(&["guesses"]).iter().map(|row| row["fold"].clone())), [1]);
+}

@@ -1,6 +1,6 @@
 //! Which of the records that `predict` gets are not new to the split that its networks were trained under.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use shmake_core::{Context, Data, Result};
@@ -25,27 +25,24 @@ fn records(source: &Data, cx: &dyn Context) -> Result<Vec<Record>> {
     })
 }
 
-/// The label columns that the split's groups are named after; none if it keeps only records whole.
-fn grouping<'a>(old: &'a [Record], groups: &HashMap<&str, &str>) -> Vec<&'a String> {
-    let known = || old.iter().filter_map(|record| Some((record, *groups.get(&*record.name)?)));
-    let Some((first, group)) = known().next() else { return Vec::new() };
-    let column = |at: usize| {
+/// For each part of a group's name, the label columns that it may come from: a split holds only the names, and
+/// two labels can agree in all its records. A part has none if the split keeps only records whole.
+fn grouping<'a>(old: &'a [Record], groups: &HashMap<&str, &str>) -> Vec<Vec<&'a String>> {
+    let parts: Vec<Vec<String>> = old.iter().map(|record| Split::group_parts(groups[&*record.name])).collect();
+    let columns = |at: usize| {
         let spells = |name: &&String| {
-            known().all(|(record, group)| match Split::group_parts(group).get(at) {
-                Some(part) => *part == record.labels[*name].to_string(),
-                None => false,
-            })
+            old.iter().zip(&parts).all(|(record, parts)| parts.get(at) == Some(&record.labels[*name].to_string()))
         };
-        first.labels.keys().filter(spells).min()
+        old[0].labels.keys().filter(spells).collect()
     };
-    (0..Split::group_parts(group).len()).map(column).collect::<Option<_>>().unwrap_or_default()
+    (0..parts.first().map_or(0, Vec::len)).map(columns).collect()
 }
 
 enum Tie {
     /// It has the samples of this record.
     Same(String),
-    /// It is of the same group, such as a specimen, as this record.
-    Kin(String),
+    /// It may be of the same group, such as a specimen, as any of these records.
+    Kin(Vec<String>),
 }
 
 /// The ties of those new records that have one.
@@ -58,13 +55,17 @@ impl Acquaintance {
         let mut old = records(old, cx)?;
         old.retain(|record| fold.knows(&record.name));
         let columns = grouping(&old, &groups);
-        let group = |record: &Record| -> Option<Vec<String>> {
-            let values = columns.iter().map(|&name| Some(record.labels.get(name)?.to_string()));
-            values.collect::<Option<_>>().filter(|_| !columns.is_empty())
+        let are_kin = |new: &Record, old: &Record| {
+            let agree = |name: &&String| {
+                new.labels.get(*name).is_some_and(|label| label.to_string() == old.labels[*name].to_string())
+            };
+            columns.iter().all(|names| names.iter().any(agree))
         };
         let by_name: HashMap<&str, &Record> = old.iter().map(|record| (&*record.name, record)).collect();
         let by_samples: HashMap<_, &Record> = old.iter().map(|record| (&record.channels, record)).collect();
-        let by_group: HashMap<_, &Record> = old.iter().filter_map(|record| Some((group(record)?, record))).collect();
+        let is_grouped = columns.iter().all(|names| !names.is_empty());
+        let by_group: BTreeMap<&str, &Record> =
+            old.iter().filter(|_| is_grouped).map(|record| (groups[&*record.name], record)).collect();
 
         let tie = |record: Record| {
             // One file can be loaded with different channels.
@@ -73,7 +74,12 @@ impl Acquaintance {
             let same = by_name.get(&*record.name).filter(shares_a_channel).or_else(|| by_samples.get(&record.channels));
             let tie = match same {
                 Some(same) => Tie::Same(same.name.clone()),
-                None => Tie::Kin(by_group.get(&group(&record)?)?.name.clone()),
+                None => {
+                    let kin = Vec::from_iter(
+                        by_group.values().filter(|old| are_kin(&record, old)).map(|old| old.name.clone()),
+                    );
+                    (!kin.is_empty()).then_some(Tie::Kin(kin))?
+                }
             };
             Some((record.name, tie))
         };
@@ -85,7 +91,9 @@ impl Acquaintance {
         let known = match self.0.get(record) {
             None => return Some(Span { start, end, role: Role::Test, group: Arc::from(record) }),
             Some(Tie::Same(old)) => fold.place(old, start, end),
-            Some(Tie::Kin(old)) => fold.place(old, 0, 1),
+            Some(Tie::Kin(all)) => {
+                all.iter().filter_map(|old| fold.place(old, 0, 1)).min_by_key(|span| span.role == Role::Test)
+            }
         };
         known.filter(|span| span.role == Role::Test).cloned()
     }
