@@ -1,0 +1,1 @@
+//! Simple models that keep a network honest.
