@@ -4,6 +4,7 @@ mod context;
 mod explain;
 mod history;
 mod limits;
+mod made;
 mod pass;
 mod progress;
 mod recipe;

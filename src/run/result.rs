@@ -9,6 +9,7 @@ use shmake_core::{Bytes, Data, Error, Extra, Problem, Result, Stored, Summary};
 use shmake_data::{Layout, Part, Table, parquet, predictions};
 
 use super::Engine;
+use super::made::Made;
 use crate::study::CellId;
 
 pub type Record = shmake_cache::Record<Details>;
@@ -21,6 +22,9 @@ pub struct Details {
     pub extras: Vec<(String, Form)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cautions: Vec<String>,
+    /// Only in the record of a whole task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made: Option<Made>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +63,7 @@ fn signals(
     Record {
         digest,
         blobs,
-        details: Details { main: Content::Signals { layout, parts, digests }, extras: Vec::new(), cautions },
+        details: Details { main: Content::Signals { layout, parts, digests }, extras: Vec::new(), cautions, made: None },
     }
 }
 
@@ -85,7 +89,7 @@ pub fn join_parts(
 }
 
 pub fn store_table(cache: &Cache, table: &Table, folds: Vec<Digest>) -> Result<Record> {
-    let details = Details { main: Content::Table { folds }, extras: Vec::new(), cautions: Vec::new() };
+    let details = Details { main: Content::Table { folds }, extras: Vec::new(), cautions: Vec::new(), made: None };
     Ok(Record { digest: Digest(table.digest()), blobs: vec![cache.put(&parquet::write_table(table)?)?], details })
 }
 
@@ -106,7 +110,7 @@ pub fn attach(cache: &Cache, record: &mut Record, name: &str, extra: &Extra) -> 
 pub struct Finished {
     pub digest: Digest,
     /// One, or one per fold.
-    records: Vec<Arc<Record>>,
+    pub records: Vec<Arc<Record>>,
     per_fold: bool,
 }
 

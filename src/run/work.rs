@@ -10,6 +10,7 @@ use shmake_data::{Layout, Part, Split};
 
 use super::Engine;
 use super::context::{Gauge, TaskContext};
+use super::made::Made;
 use super::report::RecordCounts;
 use super::result::{self, Content, Record};
 use super::task::Task;
@@ -40,7 +41,7 @@ pub fn contain<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 
 impl Worker<'_> {
     pub fn compute(&self) -> Result<Computed> {
-        let Worker { engine, task, .. } = *self;
+        let (Worker { engine, task, .. }, started) = (*self, std::time::Instant::now());
         let (job, cx) = (&task.job, TaskContext::new(engine, task, Some(self.gauge)));
         let work = engine.study.graph[job.resolved.cell].parsed.stage.work();
         let keys = job.resolved.part_keys(&work).unwrap_or_default();
@@ -78,6 +79,7 @@ impl Worker<'_> {
         }
         let cautions: indexmap::IndexSet<String> = details.cautions.drain(..).chain(cx.cautions()).collect();
         details.cautions.extend(cautions);
+        details.made = Some(Made::here(started.elapsed()));
         computed.record = self.publish(task.key, computed.record)?;
         cx.drop_checkpoint();
         Ok(computed)
