@@ -94,7 +94,7 @@ impl Context for TaskContext<'_> {
     }
 
     fn keep(&self, part: &Part) -> Result<Kept> {
-        let record = result::store_part(&self.engine.cache, part, Vec::new())?;
+        let record = result::store_part(&self.engine.cache, part)?;
         let mut kept = lock(&self.kept);
         kept.push(record);
         Ok(Kept(kept.len() - 1))

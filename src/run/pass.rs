@@ -103,7 +103,7 @@ impl<'a> Pass<'a> {
         }
         let keys = resolved.keys();
         let parts = resolved.inputs.first().map_or(resolved.recipe.records.len(), |input| input.pieces().len());
-        let counts = matches!(cell.parsed.stage.work(), Work::Files(_) | Work::Rows(_))
+        let counts = matches!(cell.parsed.stage.work(), Work::Files(_) | Work::Rows(_) | Work::Tables(_))
             .then_some(RecordCounts { ran: 0, cached: parts });
         self.open
             .insert(id, Open { recipe: resolved.recipe.clone(), records: vec![None; keys.len()], missing: keys.len() });

@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 
 use serde::{Deserialize, Serialize};
 use shmake_cache::{Blob, Cache, Digest};
-use shmake_core::{Bytes, Data, Error, Extra, Problem, Result, Stored, Summary};
+use shmake_core::{Bytes, Data, Error, Extra, Problem, Result, Stored, Summary, cores};
 use shmake_data::{Layout, Part, Table, parquet, predictions};
 
 use super::Engine;
@@ -44,12 +44,12 @@ pub enum Form {
 }
 
 /// Stores one part. A part without rows takes no blob.
-pub fn store_part(cache: &Cache, part: &Part, cautions: Vec<String>) -> Result<Record> {
+pub fn store_part(cache: &Cache, part: &Part) -> Result<Record> {
     if part.rows.is_empty() {
-        return Ok(signals(None, Vec::new(), Vec::new(), Vec::new(), cautions));
+        return Ok(signals(None, Vec::new(), Vec::new(), Vec::new(), Vec::new()));
     }
     let blob = cache.put(&parquet::write_part(part)?)?;
-    Ok(signals(Some(part.layout.clone()), vec![Summary::of(part)], vec![Digest(part.digest())], vec![blob], cautions))
+    Ok(signals(Some(part.layout.clone()), vec![Summary::of(part)], vec![Digest(part.digest())], vec![blob], Vec::new()))
 }
 
 fn signals(
@@ -63,7 +63,12 @@ fn signals(
     Record {
         digest,
         blobs,
-        details: Details { main: Content::Signals { layout, parts, digests }, extras: Vec::new(), cautions, made: None },
+        details: Details {
+            main: Content::Signals { layout, parts, digests },
+            extras: Vec::new(),
+            cautions,
+            made: None,
+        },
     }
 }
 
@@ -149,6 +154,29 @@ impl Engine {
     /// A finished cell's result, to be read from the cache on demand.
     pub fn data(&self, finished: &Arc<Finished>) -> Data {
         Data::new(Reader { cache: self.cache.clone(), finished: finished.clone(), searched: Once::new() })
+    }
+
+    /// Stacks the tables of single records, and their extras of each name.
+    pub(super) fn stack_tables(&self, records: Vec<Record>) -> Result<Record> {
+        let cautions = records.iter().flat_map(|record| record.details.cautions.clone()).collect();
+        let each: Vec<_> = records.into_iter().map(|one| Arc::new(Finished::new(vec![Arc::new(one)], false))).collect();
+        // Every record is read before the first error counts, so that one pass finds all damage.
+        let read = cores::map(each.len(), |at| {
+            let data = self.data(&each[at]);
+            let extras = each[at].extras().iter().map(|(name, _)| Ok((name, data.table(Some(name))?)));
+            Ok((data.table(None)?, extras.collect::<Result<Vec<_>>>()?))
+        });
+        let (mut mains, mut extras) = (Vec::new(), indexmap::IndexMap::<_, Vec<_>>::new());
+        for (main, named) in read.into_iter().collect::<Result<Vec<_>>>()? {
+            mains.push(main);
+            named.into_iter().for_each(|(name, table)| extras.entry(name).or_default().push(table));
+        }
+        let mut record = store_table(&self.cache, &Table::stack(mains), Vec::new())?;
+        for (name, tables) in extras {
+            attach(&self.cache, &mut record, name, &Extra::Table(Table::stack(tables)))?;
+        }
+        record.details.cautions = cautions;
+        Ok(record)
     }
 }
 

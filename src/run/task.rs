@@ -62,7 +62,7 @@ impl Resolved {
     pub fn part_keys(&self, work: &Work) -> Option<Vec<Digest>> {
         match work {
             Work::Files(_) => Some(self.recipe.part_keys(&self.recipe.records)),
-            Work::Rows(_) => Some(self.recipe.part_keys(self.inputs[0].pieces())),
+            Work::Rows(_) | Work::Tables(_) => Some(self.recipe.part_keys(self.inputs[0].pieces())),
             Work::Whole(_) | Work::Folds(_) => None,
         }
     }

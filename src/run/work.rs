@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use shmake_cache::{Digest, Lookup};
-use shmake_core::{Context, Main, Output, Problem, Result, Work, cores};
-use shmake_data::{Layout, Part, Split};
+use shmake_core::{Error, Extra, FromFiles, Main, Output, Problem, Result, Work, cores};
+use shmake_data::{Layout, Split, Table};
 
 use super::Engine;
 use super::context::{Gauge, TaskContext};
 use super::made::Made;
 use super::report::RecordCounts;
 use super::result::{self, Content, Record};
-use super::task::Task;
+use super::task::{Resolved, Task};
 
 pub struct Computed {
     pub record: Record,
@@ -45,25 +45,22 @@ impl Worker<'_> {
         let (job, cx) = (&task.job, TaskContext::new(engine, task, Some(self.gauge)));
         let work = engine.study.graph[job.resolved.cell].parsed.stage.work();
         let keys = job.resolved.part_keys(&work).unwrap_or_default();
-        let whole = |output| {
-            Ok::<_, shmake_core::Error>(Computed { record: self.store(output, &cx)?, records: None, healed: false })
-        };
+        let whole =
+            |output| Ok::<_, Error>(Computed { record: self.store(output, &cx)?, records: None, healed: false });
         let mut computed = match work {
-            Work::Files(work) => {
-                let listing = &job.resolved.listing;
-                let read = |at: usize, cx: &dyn Context| {
-                    let bytes = engine.read_file(&listing.files[at].path, job.resolved.recipe.records[at].content)?;
-                    work.read(&listing.labels, &listing.files[at], &bytes, cx)
-                };
-                self.parts(&keys, read, |first, second| work.mismatch(first, second))?
-            }
+            Work::Files(work) => self.files(work, &keys)?,
             Work::Rows(work) => {
                 let input = &job.inputs[0].data;
-                let computed = self.parts(&keys, |at, cx| work.map(input.part(at)?, cx), unlike)?;
+                let map = |at, cx: &TaskContext| result::store_part(&engine.cache, &work.map(input.part(at)?, cx)?);
+                let computed = self.parts(&keys, map, |records| result::join_parts(records, unlike))?;
                 if let Content::Signals { parts, .. } = &computed.record.details.main {
                     work.finish(input, parts, &cx)?;
                 }
                 computed
+            }
+            Work::Tables(work) => {
+                let run = |at, cx: &TaskContext| self.store(work.run(job.inputs[0].data.part(at)?, cx)?, cx);
+                self.parts(&keys, run, |records| engine.stack_tables(records))?
             }
             Work::Whole(work) => whole(work.run(&job.inputs, &cx)?)?,
             Work::Folds(work) => {
@@ -97,12 +94,61 @@ impl Worker<'_> {
         job.split.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    /// Takes each part from the cache, or makes and publishes it.
+    /// A file that is skipped gets a record without parts, whose one caution says why.
+    fn files(&self, work: &dyn FromFiles, keys: &[Digest]) -> Result<Computed> {
+        let (cache, Resolved { listing, recipe, .. }) = (&self.engine.cache, &self.task.job.resolved);
+        let join = |records| result::join_parts(records, |first, second| work.mismatch(first, second));
+        let read = |at: usize, cx: &TaskContext| {
+            let file = &listing.files[at];
+            let bytes = self.engine.read_file(&file.path, recipe.records[at].content)?;
+            match work.read(&listing.labels, file, &bytes, cx) {
+                Err(Error::Failed(problem)) if work.skips_unreadable() => {
+                    let mut record = join(Vec::new())?;
+                    record.details.cautions =
+                        vec![problem.message.replace(&*file.path.to_string_lossy(), &file.record)];
+                    Ok(record)
+                }
+                parts => join(parts?.iter().map(|part| result::store_part(cache, part)).collect::<Result<_>>()?),
+            }
+        };
+        self.parts(keys, read, |records| {
+            let (mut kept, mut skipped) = (Vec::new(), Table::new(["file", "reason"]));
+            for (file, record) in listing.files.iter().zip(records) {
+                if record.blobs.is_empty() {
+                    skipped.push([&file.record, &record.details.cautions[0]].map(|text| text.as_str().into()));
+                } else {
+                    kept.push(record);
+                }
+            }
+            if kept.is_empty() {
+                let problem = Problem::new(format!("none of the files can be read; {}", skipped.rows[0][1]));
+                return Err(problem.hint("turn `skip_unreadable` off to see how to mend them").into());
+            }
+            let mut record = join(kept)?;
+            if !skipped.rows.is_empty() {
+                record.details.cautions.push(format!(
+                    "skipped {} of {} files as unreadable: {}; the stage's output `skipped` gives the reasons",
+                    skipped.rows.len(),
+                    keys.len(),
+                    shmake_core::listing(skipped.rows.iter().map(|row| &row[0]))
+                ));
+            }
+            if work.skips_unreadable() {
+                // No stage reads the list, so one more bad file reruns nothing.
+                let digest = record.digest;
+                result::attach(cache, &mut record, "skipped", &Extra::Table(skipped))?;
+                record.digest = digest;
+            }
+            Ok(record)
+        })
+    }
+
+    /// Takes each part's record from the cache, or makes and publishes it, and then joins them.
     fn parts(
         &self,
         keys: &[Digest],
-        make: impl Fn(usize, &dyn Context) -> Result<Part> + Sync,
-        mismatch: impl Fn((&str, &Layout), (&str, &Layout)) -> Problem,
+        make: impl Fn(usize, &TaskContext) -> Result<Record> + Sync,
+        join: impl FnOnce(Vec<Record>) -> Result<Record>,
     ) -> Result<Computed> {
         let cache = &self.engine.cache;
         let found = cores::map(keys.len(), |at| if self.force { Lookup::Absent } else { cache.whole_record(keys[at]) });
@@ -116,8 +162,11 @@ impl Worker<'_> {
             self.engine.proceed()?;
             let (at, cx) = (missing[at], TaskContext::new(self.engine, self.task, None));
             let made = match make(at, &cx) {
-                Ok(part) => Ok(self.publish(keys[at], result::store_part(cache, &part, cx.cautions())?)?),
-                Err(shmake_core::Error::Failed(problem)) => Err(*problem),
+                Ok(mut record) => {
+                    record.details.cautions.extend(cx.cautions());
+                    Ok(self.publish(keys[at], record)?)
+                }
+                Err(Error::Failed(problem)) => Err(*problem),
                 Err(other) => return Err(other),
             };
             self.gauge.set(done.fetch_add(1, Relaxed) + 1, missing.len());
@@ -131,11 +180,7 @@ impl Worker<'_> {
             return Err(problem.into());
         }
         let counts = RecordCounts { ran: missing.len(), cached: keys.len() - missing.len() };
-        Ok(Computed {
-            record: result::join_parts(records.into_iter().flatten().collect(), mismatch)?,
-            records: Some(counts),
-            healed,
-        })
+        Ok(Computed { record: join(records.into_iter().flatten().collect())?, records: Some(counts), healed })
     }
 
     fn store(&self, output: Output, cx: &TaskContext) -> Result<Record> {

@@ -64,7 +64,8 @@ impl Pass<'_> {
     fn memory(&self, task: &Task) -> u64 {
         let stage = &self.engine.study.graph[task.slot().0].parsed.stage;
         let sizes = task.job.resolved.inputs.iter().flat_map(|input| input.sizes());
-        stage.memory(if matches!(stage.work(), Work::Rows(_)) { sizes.max().unwrap_or(0) } else { sizes.sum() })
+        let by_record = matches!(stage.work(), Work::Rows(_) | Work::Tables(_));
+        stage.memory(if by_record { sizes.max().unwrap_or(0) } else { sizes.sum() })
     }
 
     /// Starts ready tasks, longest path first, while cores and memory last.

@@ -28,5 +28,5 @@ pub use output::{Extra, Main, Output};
 pub use path::UserPath;
 pub use problem::{Error, Problem, Result, count, find_column, listing, suggest};
 pub use seed::{Generator, Seed};
-pub use stage::{FromFiles, Listed, Listing, PerFold, RowWise, Stage, Whole, Work};
+pub use stage::{FromFiles, Listed, Listing, PerFold, PerRecord, RowWise, Stage, Whole, Work};
 pub use tree::{Label, Shape};

@@ -27,7 +27,7 @@ pub trait Stage: Send + Sync {
     }
 
     /// About how many bytes the stage holds at once, given the size of what it is handed at once: one
-    /// part if it is row-wise, otherwise all its inputs.
+    /// part if it works record by record, otherwise all its inputs.
     fn memory(&self, input_bytes: u64) -> u64 {
         3 * input_bytes
     }
@@ -37,11 +37,12 @@ pub trait Stage: Send + Sync {
 pub enum Work<'a> {
     Files(&'a dyn FromFiles),
     Rows(&'a dyn RowWise),
+    Tables(&'a dyn PerRecord),
     Whole(&'a dyn Whole),
     Folds(&'a dyn PerFold),
 }
 
-/// One file that becomes one record.
+/// One file, and the name and labels of the record that it holds.
 #[derive(Clone, Debug)]
 pub struct Listed {
     pub path: PathBuf,
@@ -62,8 +63,11 @@ pub struct Listing {
 pub trait FromFiles: Sync {
     fn list(&self, study_folder: &Path) -> Result<Listing>;
 
-    /// `file.path` is for messages; only its extension may shape the result.
-    fn read(&self, labels: &[String], file: &Listed, bytes: &[u8], cx: &dyn Context) -> Result<Part>;
+    /// The file's records, at least one. `file.path` is for messages; only its extension may shape the result.
+    fn read(&self, labels: &[String], file: &Listed, bytes: &[u8], cx: &dyn Context) -> Result<Vec<Part>>;
+
+    /// Whether a file that [`FromFiles::read`] refuses is listed and left out, instead of failing the stage.
+    fn skips_unreadable(&self) -> bool;
 
     /// Says why two records, each with its layout, cannot be loaded together.
     fn mismatch(&self, first: (&str, &Layout), second: (&str, &Layout)) -> Problem;
@@ -77,6 +81,11 @@ pub trait RowWise: Sync {
     fn finish(&self, _before: &Data, _after: &[Summary], _cx: &dyn Context) -> Result<()> {
         Ok(())
     }
+}
+
+/// Maps each part to a table, perhaps with extra tables. The stage's result is these, stacked in order.
+pub trait PerRecord: Sync {
+    fn run(&self, part: Part, cx: &dyn Context) -> Result<Output>;
 }
 
 pub trait Whole: Sync {

@@ -71,6 +71,12 @@ impl Bench {
         work.map(part, self)
     }
 
+    /// Runs one part through a stage that gives a table for each record.
+    pub fn tabulate(&self, stage: &dyn Stage, part: Part) -> Result<Output> {
+        let Work::Tables(work) = stage.work() else { panic!("the stage does not give a table per record") };
+        work.run(part, self)
+    }
+
     /// Runs a whole stage.
     pub fn run(&self, stage: &dyn Stage, inputs: &[Input]) -> Result<Output> {
         let Work::Whole(work) = stage.work() else { panic!("the stage is not whole") };

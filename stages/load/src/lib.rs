@@ -1,5 +1,6 @@
 //! Reads records from the user's files.
 
+mod calendar;
 mod columns;
 mod delimited;
 mod index;
@@ -8,7 +9,7 @@ mod npy;
 mod pattern;
 pub mod table;
 mod text;
-mod time;
+pub mod time;
 
 use shmake_core::Kind;
 

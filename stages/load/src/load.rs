@@ -43,6 +43,9 @@ pub struct Load {
     /// Takes samples as evenly spaced at `rate`, whatever the time column says.
     #[serde(default)]
     pub(crate) ignore_time: bool,
+    /// Leaves out files that cannot be read, and lists them in the output `skipped`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    skip_unreadable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -192,7 +195,7 @@ impl FromFiles for Load {
         Ok(found)
     }
 
-    fn read(&self, labels: &[String], file: &Listed, bytes: &[u8], cx: &dyn Context) -> Result<Part> {
+    fn read(&self, labels: &[String], file: &Listed, bytes: &[u8], cx: &dyn Context) -> Result<Vec<Part>> {
         let name = file.path.display().to_string();
         let extension = file.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let columns = match &*extension {
@@ -207,7 +210,11 @@ impl FromFiles for Load {
         };
         let (channels, rate, values) = columns.into_record(self)?;
         let layout = Layout { channels, axis: Axis::Time { rate }, labels: labels.to_vec() };
-        Ok(Part::whole(&file.record, layout, file.labels.clone(), values))
+        Ok(vec![Part::whole(&file.record, layout, file.labels.clone(), values)])
+    }
+
+    fn skips_unreadable(&self) -> bool {
+        self.skip_unreadable
     }
 
     fn mismatch(&self, (a, first): (&str, &Layout), (b, second): (&str, &Layout)) -> Problem {

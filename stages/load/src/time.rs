@@ -1,7 +1,9 @@
-//! The sampling rate that a time column shows.
+//! Times in files, and the sampling rate that a column of them shows.
 
 use shmake_core::Problem;
 use shmake_data::Channel;
+
+pub use crate::calendar::{instants, spelled};
 
 /// A step this much longer than the usual one is a gap.
 const GAP: f64 = 1.5;
@@ -50,8 +52,7 @@ pub fn named_time(heading: &Channel) -> Option<Option<f64>> {
 }
 
 pub fn is_month(word: &str) -> bool {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-    word.get(..3).is_some_and(|start| MONTHS.iter().any(|month| start.eq_ignore_ascii_case(month)))
+    crate::calendar::month(word).is_some()
 }
 
 /// Whether a cell is like `2024-01-31`, `31.1.24` or `Jan 31, 2024`.

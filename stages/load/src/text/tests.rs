@@ -8,7 +8,8 @@ use crate::load::Load;
 fn load(settings: &str, text: impl AsRef<[u8]>) -> String {
     let file = Listed { path: "a.csv".into(), record: "a.csv".into(), labels: Vec::new() };
     match read::<Load>(settings).read(&[], &file, text.as_ref(), &Bench::default()) {
-        Ok(part) => {
+        Ok(parts) => {
+            let part = &parts[0];
             let Axis::Time { rate } = part.layout.axis else { panic!("records run along time") };
             format!("{} @ {rate}: {}", listing(&part.layout.channels), listing(&part.rows[0].values))
         }
