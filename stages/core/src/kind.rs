@@ -52,7 +52,9 @@ pub struct About {
     /// Whether the kind has a `split` field and runs per fold.
     pub per_fold: bool,
     /// Whether the kind has a `model` field. After its own input it then gets that stage, its split, and the
-    /// stages that load or simulate the records of its own input and of the model's.
+    /// stages that load or simulate the records of its own input and of the model's. The split comes with the
+    /// columns that it is `by` as its cell. If `model` names a file, it is a parameter, and only the source of the
+    /// input follows, with the kind and the fields of each stage that `transforms` it as its cell.
     pub applies_model: bool,
     /// Whether it changes what the samples mean, so that signals for a model must pass through it as the
     /// training rows did.
@@ -79,6 +81,11 @@ impl About {
         About::new(name, version, &[Type::Signals], Type::Signals)
     }
 
+    /// Whether a `model` field names an exported file. A stage's name cannot end so.
+    pub fn is_model_file(name: &str) -> bool {
+        name.to_lowercase().ends_with(".safetensors")
+    }
+
     /// The fields that the engine reads for this kind, as opposed to its parameters.
     pub fn wiring(&self) -> Vec<&'static str> {
         let optional = [
@@ -87,7 +94,7 @@ impl About {
             ("model", self.applies_model),
             ("over", self.gather == Gather::Over),
         ];
-        ["kind", "matrix", "seed"]
+        ["kind", "matrix", "seed", "slurm"]
             .into_iter()
             .chain(optional.into_iter().filter(|field| field.1).map(|field| field.0))
             .collect()
@@ -110,19 +117,32 @@ pub struct Kind {
     pub schema: fn() -> Schema,
     /// Reads a stage's mapping, passing over its wiring, given what is known of its input.
     pub parse: fn(&Node, Outline) -> Result<Parsed, Vec<Problem>>,
+    /// Reads [`Parsed::fields`] back. They spell out every default, so none is refused for having no effect.
+    pub restore: fn(&Node) -> Result<Parsed, Vec<Problem>>,
 }
 
 impl Kind {
     pub fn of<S: Stage + Serialize + DeserializeOwned + JsonSchema + 'static>() -> Self {
-        Kind { about: S::about(), schema: || schemars::schema_for!(S), parse: parse::<S> }
+        Kind {
+            about: S::about(),
+            schema: || schemars::schema_for!(S),
+            parse: |node, input| {
+                let given = node.entries().iter().filter(|entry| !entry.value.is_null());
+                let given = given.map(|entry| entry.key.to_string()).collect();
+                parse::<S>(node, Check { input, given, ..Check::default() })
+            },
+            restore: |node| parse::<S>(node, Check::default()),
+        }
     }
 }
 
-fn parse<S>(node: &Node, input: Outline) -> Result<Parsed, Vec<Problem>>
+fn parse<S>(node: &Node, mut check: Check) -> Result<Parsed, Vec<Problem>>
 where
     S: Stage + Serialize + DeserializeOwned + JsonSchema + 'static,
 {
-    let tree::Reading { value, mut problems, excused } = tree::read_leniently::<S>(node, &S::about().wiring());
+    let mut wiring = S::about().wiring();
+    wiring.retain(|&field| field != "model" || !node.get(field).and_then(Node::text).is_some_and(About::is_model_file));
+    let tree::Reading { value, mut problems, excused } = tree::read_leniently::<S>(node, &wiring);
     let Some(mut stage) = value else {
         // Serde names only the first missing field; the schema knows them all.
         let schema = schemars::schema_for!(S);
@@ -137,9 +157,6 @@ where
         }
         return Err(problems);
     };
-    let given =
-        node.entries().iter().filter(|entry| !entry.value.is_null()).map(|entry| entry.key.to_string()).collect();
-    let mut check = Check { input, given, ..Check::default() };
     let outline = stage.check(&mut check);
     // A field that could not be read fell back to its default, which the user has not asked for.
     let is_excused = |field: &str| excused.iter().any(|name| field.split('.').next() == Some(name));

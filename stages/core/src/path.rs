@@ -11,6 +11,11 @@ use serde::{Deserialize, Serialize, Serializer};
 pub struct UserPath(String, bool);
 
 impl UserPath {
+    /// A path that starts at the study's folder.
+    pub fn new(text: impl Into<String>) -> Self {
+        UserPath(text.into(), false)
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }

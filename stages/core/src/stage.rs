@@ -21,6 +21,12 @@ pub trait Stage: Send + Sync {
         false
     }
 
+    /// Completes [`Stage::files`] where that depends on what exists. Gives the names of the files that it found
+    /// if the result may depend on them; they then enter the key.
+    fn locate(&mut self, _study_folder: &Path) -> std::result::Result<Vec<String>, Problem> {
+        Ok(Vec::new())
+    }
+
     /// The files that the stage reads through [`Context::file`]. Their content enters the key.
     fn files(&self) -> Vec<&UserPath> {
         Vec::new()

@@ -2,6 +2,7 @@
 //! the digests of their logical content.
 
 mod digest;
+pub mod foreign;
 pub mod parquet;
 pub mod predictions;
 mod signals;

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Layout, Part, Result, Row, Table, Value};
 
-const VALUES: &str = "values";
+pub(crate) const VALUES: &str = "values";
 /// The file's metadata entry that holds what is not a column, as JSON.
 const METADATA: &str = "shmake";
 /// Bounds row groups, and with them what a reader holds at once.
@@ -76,7 +76,7 @@ fn with_values(index: &RecordBatch, from: usize, values: ArrayRef) -> Result<Rec
     Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?)
 }
 
-fn cell(array: &dyn Array, row: usize) -> Result<Value> {
+pub(crate) fn cell(array: &dyn Array, row: usize) -> Result<Value> {
     Ok(match array.data_type() {
         _ if array.is_null(row) => Value::Null,
         DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
