@@ -41,7 +41,7 @@ pub fn contain<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 
 impl Worker<'_> {
     pub fn compute(&self) -> Result<Computed> {
-        let (Worker { engine, task, .. }, started) = (*self, std::time::Instant::now());
+        let (engine, task, started) = (self.engine, self.task, std::time::Instant::now());
         let (job, cx) = (&task.job, TaskContext::new(engine, task, Some(self.gauge)));
         let work = engine.study.graph[job.resolved.cell].parsed.stage.work();
         let keys = job.resolved.part_keys(&work).unwrap_or_default();
