@@ -34,6 +34,9 @@ pub enum Command {
     /// Write a stage's result to a file
     #[command(after_help = "Example: shmake export frame.yaml 'cnn[view=svd]' model.safetensors")]
     Export(ExportArgs),
+    /// Apply an exported model to raw files
+    #[command(after_help = "Example: shmake predict model.safetensors new/*.csv --pool")]
+    Predict(super::predict::PredictArgs),
     /// Print the study's graph
     Graph(GraphArgs),
     /// List the kinds of stage, or describe one

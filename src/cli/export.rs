@@ -5,15 +5,18 @@ use std::path::Path;
 
 use shmake_core::{Data, Problem, Result};
 use shmake_data::{Table, Value, parquet};
+use shmake_learn::Model;
 
 use super::args::ExportArgs;
+use super::predict::Alone;
 use super::select::{self, Selection};
-use super::{Outcome, note, npz, picture};
+use super::{Outcome, note, npz, origin, picture};
+use crate::run::Engine;
 
 const MODEL: &str = "model";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+pub enum Format {
     Parquet,
     Csv,
     Npz,
@@ -21,20 +24,28 @@ enum Format {
     Png,
 }
 
+/// Those for tables come first.
+const FORMATS: [(&str, Format); 5] = [
+    ("parquet", Format::Parquet),
+    ("csv", Format::Csv),
+    ("npz", Format::Npz),
+    ("safetensors", Format::Safetensors),
+    ("png", Format::Png),
+];
+
+fn format_among(formats: &[(&str, Format)], path: &Path) -> std::result::Result<Format, Problem> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let unknown =
+        || Problem::unknown("file extension", &extension, &Vec::from_iter(formats.iter().map(|format| format.0)));
+    Ok(formats.iter().find(|format| format.0 == extension).ok_or_else(unknown)?.1)
+}
+
+pub fn table_format(path: &Path) -> std::result::Result<Format, Problem> {
+    format_among(&FORMATS[..3], path)
+}
+
 pub fn export(args: &ExportArgs) -> Outcome {
-    let extension = args.file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let format = match &*extension {
-        "parquet" => Format::Parquet,
-        "csv" => Format::Csv,
-        "npz" => Format::Npz,
-        "safetensors" => Format::Safetensors,
-        "png" => Format::Png,
-        other => {
-            return Err(
-                Problem::unknown("file extension", other, &["parquet", "csv", "npz", "safetensors", "png"]).into()
-            );
-        }
-    };
+    let format = format_among(&FORMATS, &args.file)?;
     if args.fold.is_some() && format != Format::Safetensors {
         return Err(Problem::new("--fold picks a model, and has no effect here")
             .hint("tables have a `fold` column")
@@ -50,11 +61,49 @@ pub fn export(args: &ExportArgs) -> Outcome {
         _ if selection.is_signals() => selection.only().map(drop),
         _ => select::require_tabular(selection),
     };
-    select::with_result(&args.result, check, |selection| {
-        replace(&args.file, |file| write(selection, format, args.fold, file))
-    })?;
-    note(&format!("wrote {}\n", args.file.display()));
+    if format == Format::Safetensors {
+        let engine = args.result.study.engine()?;
+        let bytes = select::with_result(&args.result, check, |selection| model(&engine, selection, args.fold))??;
+        replace(&args.file, |file| Ok(file.write_all(&bytes)?))?;
+    } else {
+        select::with_result(&args.result, check, |selection| {
+            replace(&args.file, |file| write(selection, format, file))
+        })?;
+    }
+    wrote(&args.file)
+}
+
+/// Writes a table in the format that the path's extension names.
+pub fn table(table: &Table, path: &Path) -> Outcome {
+    let format = table_format(path)?;
+    replace(path, |file| write_table(table, format, file))?;
+    wrote(path)
+}
+
+fn wrote(path: &Path) -> Outcome {
+    note(&format!("wrote {}\n", path.display()));
     Ok(())
+}
+
+/// One fold's model with its origin. The inner error is the command's.
+fn model(engine: &Engine, selection: &Selection, fold: Option<usize>) -> Result<std::result::Result<Vec<u8>, Problem>> {
+    let models = selection.only()?.bytes(MODEL)?;
+    let Some(fold) = fold.or((models.len() == 1).then_some(0)).filter(|&fold| fold < models.len()) else {
+        let hint = format!("pick one with --fold, from 0 to {}", models.len() - 1);
+        return Ok(Err(Problem::new("there is one model for each fold").hint(hint)));
+    };
+    let name = &selection.cells[0].0.name;
+    let cell = engine.study.graph.node_indices().find(|&cell| engine.study.graph[cell].name == *name);
+    let origin = origin::of(
+        engine,
+        cell.ok_or_else(|| Problem::new("the study changed while it was being read"))?,
+        fold,
+        &Alone::default(),
+    )?;
+    if let Some(obstacle) = &origin.obstacle {
+        note(&format!("caution: only a `predict` stage can apply this model, and not `shmake predict`: {obstacle}\n"));
+    }
+    Model::from_bytes(&models[fold])?.export(origin).map(Ok)
 }
 
 type Sink<'a> = BufWriter<&'a mut std::fs::File>;
@@ -75,21 +124,11 @@ fn replace(path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<(
     Ok(())
 }
 
-fn write(selection: &Selection, format: Format, fold: Option<usize>, file: &mut Sink) -> Result<()> {
-    let signals = selection.is_signals().then(|| &selection.cells[0].1);
-    match (format, signals) {
-        (Format::Safetensors, _) => {
-            let models = selection.only()?.bytes(MODEL)?;
-            let model =
-                fold.or((models.len() == 1).then_some(0)).and_then(|fold| models.get(fold)).ok_or_else(|| {
-                    Problem::new("there is one model for each fold")
-                        .hint(format!("pick one with --fold, from 0 to {}", models.len() - 1))
-                })?;
-            Ok(file.write_all(model)?)
-        }
+fn write(selection: &Selection, format: Format, file: &mut Sink) -> Result<()> {
+    match (format, selection.is_signals().then(|| &selection.cells[0].1)) {
         (Format::Png, _) => picture::write(selection.only()?, file),
-        (Format::Npz, _) => npz::write(&selection.table()?, signals, file),
-        (Format::Parquet, None) => Ok(file.write_all(&parquet::write_table(&selection.table()?)?)?),
+        (_, None) => write_table(&selection.table()?, format, file),
+        (Format::Npz, signals) => npz::write(&selection.table()?, signals, file),
         (Format::Parquet, Some(signals)) => {
             let mut writer = parquet::ListWriter::new(file, layout(signals), &selection.table()?)?;
             for at in 0..signals.summaries().len() {
@@ -97,9 +136,15 @@ fn write(selection: &Selection, format: Format, fold: Option<usize>, file: &mut 
             }
             Ok(writer.finish().map(drop)?)
         }
-        (Format::Csv, None) => table_csv(&selection.table()?, &mut csv::Writer::from_writer(file))
-            .map_err(|error| io::Error::from(error).into()),
-        (Format::Csv, Some(signals)) => signals_csv(signals, &mut csv::Writer::from_writer(file)),
+        (_, Some(signals)) => signals_csv(signals, &mut csv::Writer::from_writer(file)),
+    }
+}
+
+fn write_table(table: &Table, format: Format, file: &mut Sink) -> Result<()> {
+    match format {
+        Format::Npz => npz::write(table, None, file),
+        Format::Parquet => Ok(file.write_all(&parquet::write_table(table)?)?),
+        _ => table_csv(table, &mut csv::Writer::from_writer(file)).map_err(|error| io::Error::from(error).into()),
     }
 }
 

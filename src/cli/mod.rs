@@ -4,7 +4,9 @@ mod args;
 mod export;
 mod inspect;
 mod npz;
+mod origin;
 mod picture;
+mod predict;
 mod reference;
 mod run;
 mod select;
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => inspect::check(&args, &mut out),
         Command::Show(args) => show::show(&args, &mut out),
         Command::Export(args) => export::export(&args),
+        Command::Predict(args) => predict::predict(&args, &mut out),
         Command::Graph(args) => inspect::graph(&args, &mut out),
         Command::Kinds(args) => reference::kinds(&args, &mut out),
     };

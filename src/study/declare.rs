@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use shmake_core::tree::{self, Body, Entry, Place};
-use shmake_core::{Gather, Kind, Problem, Type};
+use shmake_core::{About, Gather, Kind, Problem, Type};
 
 use super::Findings;
 use super::matrix::{self, Reference, Setting};
@@ -139,6 +139,8 @@ impl Reader<'_> {
             wires.filter_map(|wire| wire.map_err(|problem| problems.push(problem)).ok()).collect()
         };
         let (mut inputs, split) = (wires("input", &inputs, about.takes), wires("split", &splits, &[Type::Split]).pop());
+        // A file is a parameter.
+        let models = Vec::from_iter(models.into_iter().filter(|(name, _)| !About::is_model_file(name)));
         if let Some(model) = wires("model", &models, &[Type::Predictions]).pop() {
             if self.kinds[model.stage].is_some_and(|kind| !kind.about.per_fold) {
                 let problem = Problem::new(format!("`{}` has predictions, but no networks", model.reference.stage));

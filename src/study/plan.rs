@@ -107,7 +107,8 @@ impl Planner<'_> {
         else {
             // Its fields can still be checked, as far as they do not need the axes of its inputs.
             for variant in &stage.variants {
-                if let Ok(node) = self.params.substitute(&parameters(entry), &variant.own) {
+                if let Ok(mut node) = self.params.substitute(&parameters(entry), &variant.own) {
+                    model::pass_over_settings(&entry.value, &mut node);
                     self.parse(entry, kind, &node, Outline::default());
                 }
             }
@@ -153,10 +154,16 @@ impl Planner<'_> {
             outline: Outline::default(),
             origin,
         };
-        let Some(node) = self.findings.take(&entry.key, self.params.substitute(&parameters(entry), &wired.settings))
+        let Some(mut node) =
+            self.findings.take(&entry.key, self.params.substitute(&parameters(entry), &wired.settings))
         else {
             return draft;
         };
+        model::pass_over_settings(&entry.value, &mut node);
+        let known: Vec<_> = wired.inputs.iter().filter_map(|input| input.draft.id).collect();
+        if let Err(problem) = model::fill_in(&self.graph, kind.about.name, &known, &mut node) {
+            self.findings.add(&entry.key, problem);
+        }
         let own_seed = node.get("seed").and_then(|seed| self.findings.take(&entry.key, tree::read::<u64>(seed)));
         let Some(parsed) = self.parse(entry, kind, &node, input.map(|input| input.outline.clone()).unwrap_or_default())
         else {
@@ -175,10 +182,8 @@ impl Planner<'_> {
         let split = wired.split.map_or(Some(None), |split| split.id.map(Some));
         if let Some((mut inputs, split)) = links.collect::<Option<Vec<Link>>>().zip(split) {
             if kind.about.applies_model {
-                match model::further_inputs(&self.graph, inputs[0].cell, inputs[1].cell) {
-                    Ok(cells) => {
-                        inputs.extend(cells.map(|cell| Link { cell, source: String::new(), values: Vec::new() }))
-                    }
+                match model::further_inputs(&self.graph, &inputs) {
+                    Ok(links) => inputs.extend(links),
                     Err(problem) => self.findings.add(&entry.key, problem.at(node.place_of("input"))),
                 }
             }

@@ -1,3 +1,5 @@
+mod baselines;
+
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,6 +45,10 @@ pub struct Evaluate {
     /// The rows to score. All test rows, if left out.
     #[serde(default, rename = "where")]
     filter: Filter,
+    /// The inputs, as stages or cells, that the others should beat in accuracy or `mae` over all scored rows. A caution
+    /// names those that do not. If left out, the inputs whose model is `majority` or `channel-stats`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    baselines: Vec<String>,
 }
 
 impl Stage for Evaluate {
@@ -74,6 +80,9 @@ impl Whole for Evaluate {
         for (input, source) in sources.iter().enumerate() {
             slices.extend(source.slices(&self.filter, &self.by)?.into_iter().map(|(key, rows)| (input, key, rows)));
         }
+        let mut scored = vec![Vec::new(); inputs.len()];
+        slices.iter().for_each(|(input, _, rows)| scored[*input].extend(rows));
+        baselines::compare(&self.baselines, inputs, &sources, &scored, cx)?;
         let table = |columns: &[&str], lines: &Lines| {
             let found =
                 cores::try_map(slices.len(), |at| cx.proceed().map(|()| lines(&sources[slices[at].0], &slices[at].2)))?;

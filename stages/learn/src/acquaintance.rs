@@ -1,100 +1,129 @@
-//! Which of the records that `predict` gets are not new to the split that its networks were trained under.
+//! Which of the records that a model is applied to are not new to the split that it was trained under.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
 use shmake_core::{Context, Data, Result};
-use shmake_data::{Fold, Hasher, Role, Span, Split, Value};
+use shmake_data::{Fold, Hasher, Part, Role, Span, Split, Table, Value};
 
-/// A record as it was loaded or simulated.
-struct Record {
-    name: String,
-    labels: HashMap<String, Value>,
-    /// The digest of each channel's samples.
-    channels: Vec<[u8; 32]>,
+use crate::features::lineage;
+
+/// What a record is known by, as it was loaded or simulated.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Print {
+    record: String,
+    /// The start of the digest of each channel's samples, sorted.
+    channels: Vec<u64>,
 }
 
-fn records(source: &Data, cx: &dyn Context) -> Result<Vec<Record>> {
-    source.map_parts(cx, |_, part| {
-        let row = &part.rows[0];
-        let mut channels: Vec<_> =
-            row.channels(&part.layout).map(|x| Hasher::new("channel").samples(x).finish()).collect();
+impl Print {
+    fn of(part: &Part) -> Self {
+        let digest = |x| u64::from_le_bytes(Hasher::new("channel").samples(x).finish().as_chunks().0[0]);
+        let mut channels: Vec<u64> = part.rows[0].channels(&part.layout).map(digest).collect();
         channels.sort_unstable();
-        let labels = part.layout.labels.iter().cloned().zip(row.labels.iter().cloned()).collect();
-        Ok(Record { name: part.record, labels, channels })
-    })
+        Print { record: part.record.clone(), channels }
+    }
 }
 
-/// For each part of a group's name, the label columns that it may come from: a split holds only the names, and
-/// two labels can agree in all its records. A part has none if the split keeps only records whole.
-fn grouping<'a>(old: &'a [Record], groups: &HashMap<&str, &str>) -> Vec<Vec<&'a String>> {
-    let parts: Vec<Vec<String>> = old.iter().map(|record| Split::group_parts(groups[&*record.name])).collect();
-    let columns = |at: usize| {
-        let spells = |name: &&String| {
-            old.iter().zip(&parts).all(|(record, parts)| parts.get(at) == Some(&record.labels[*name].to_string()))
+pub fn prints(source: &Data, cx: &dyn Context) -> Result<Vec<Print>> {
+    source.map_parts(cx, |_, part| Ok(Print::of(&part)))
+}
+
+/// What an exported model keeps of its fold. It holds nothing of a record that was only tested on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Fitted {
+    /// The labels whose values the split keeps on one side, if it does so.
+    by: Vec<String>,
+    records: Vec<FittedRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct FittedRecord {
+    print: Print,
+    group: String,
+    /// The spans of the record that were tested on.
+    tested: Vec<[usize; 2]>,
+}
+
+impl Fitted {
+    /// `source` holds the records that `fold` is made of.
+    pub fn new(source: &Data, fold: &Fold, by: Vec<String>, cx: &dyn Context) -> Result<Self> {
+        let mut spans: HashMap<&str, Vec<&Span>> = HashMap::new();
+        fold.spans().for_each(|(record, span)| spans.entry(record).or_default().push(span));
+        let record = |print: Print| {
+            let (tested, fitted): (Vec<&Span>, _) =
+                spans.get(&*print.record)?.iter().partition(|span| span.role == Role::Test);
+            let tested = tested.iter().map(|span| [span.start, span.end]).collect();
+            Some(FittedRecord { print, group: fitted.first()?.group.to_string(), tested })
         };
-        old[0].labels.keys().filter(spells).collect()
-    };
-    (0..parts.first().map_or(0, Vec::len)).map(columns).collect()
+        Ok(Fitted { by, records: prints(source, cx)?.into_iter().filter_map(record).collect() })
+    }
+
+    /// The name of a record that was fitted on and has the samples of this one.
+    pub fn twin(&self, loaded: &Part) -> Option<&str> {
+        let channels = Print::of(loaded).channels;
+        self.records.iter().find(|old| old.print.channels == channels).map(|old| &*old.print.record)
+    }
+
+    pub(crate) fn acquaintance(self, new: &Data, cx: &dyn Context) -> Result<Acquaintance> {
+        let mut fold = Fold::default();
+        for FittedRecord { print, group, tested } in &self.records {
+            let span = |[start, end]: [usize; 2], role| Span { start, end, role, group: group.as_str().into() };
+            let whole = tested.is_empty().then(|| span([0, usize::MAX], Role::Train));
+            for span in tested.iter().map(|&ends| span(ends, Role::Test)).chain(whole) {
+                fold.insert(print.record.as_str(), span);
+            }
+        }
+        let old = Vec::from_iter(self.records.into_iter().map(|record| record.print));
+        Acquaintance::new(new, &old, self.by, vec![fold], cx)
+    }
 }
 
-enum Tie {
-    /// It has the samples of this record.
-    Same(String),
-    /// It may be of the same group, such as a specimen, as any of these records.
-    Kin(Vec<String>),
+pub struct Acquaintance {
+    /// For the new records that have the samples of one in the split, that one's name.
+    twins: HashMap<String, String>,
+    by: Vec<String>,
+    folds: Vec<Fold>,
 }
-
-/// The ties of those new records that have one.
-pub struct Acquaintance(HashMap<String, Tie>);
 
 impl Acquaintance {
-    /// `new` and `old` are the sources of the signals to predict and of those trained on.
-    pub fn new(new: &Data, old: &Data, fold: &Fold, cx: &dyn Context) -> Result<Self> {
-        let groups: HashMap<&str, &str> = fold.spans().map(|(record, span)| (&**record, &*span.group)).collect();
-        let mut old = records(old, cx)?;
-        old.retain(|record| fold.knows(&record.name));
-        let columns = grouping(&old, &groups);
-        let are_kin = |new: &Record, old: &Record| {
-            let agree = |name: &&String| {
-                new.labels.get(*name).is_some_and(|label| label.to_string() == old.labels[*name].to_string())
-            };
-            columns.iter().all(|names| names.iter().any(agree))
-        };
-        let by_name: HashMap<&str, &Record> = old.iter().map(|record| (&*record.name, record)).collect();
-        let by_samples: HashMap<_, &Record> = old.iter().map(|record| (&record.channels, record)).collect();
-        let is_grouped = columns.iter().all(|names| !names.is_empty());
-        let by_group: BTreeMap<&str, &Record> =
-            old.iter().filter(|_| is_grouped).map(|record| (groups[&*record.name], record)).collect();
-
-        let tie = |record: Record| {
+    /// `new` is the source of the rows to predict, and `old` that of the rows trained on.
+    pub fn new(new: &Data, old: &[Print], by: Vec<String>, folds: Vec<Fold>, cx: &dyn Context) -> Result<Self> {
+        let old = || old.iter().filter(|old| folds[0].knows(&old.record));
+        let by_name: HashMap<&str, &Print> = old().map(|old| (&*old.record, old)).collect();
+        let by_samples: HashMap<_, &Print> = old().map(|old| (&old.channels, old)).collect();
+        let twin = |new: Print| {
             // One file can be loaded with different channels.
-            let shares_a_channel =
-                |old: &&&Record| old.channels.iter().any(|channel| record.channels.contains(channel));
-            let same = by_name.get(&*record.name).filter(shares_a_channel).or_else(|| by_samples.get(&record.channels));
-            let tie = match same {
-                Some(same) => Tie::Same(same.name.clone()),
-                None => {
-                    let kin = Vec::from_iter(
-                        by_group.values().filter(|old| are_kin(&record, old)).map(|old| old.name.clone()),
-                    );
-                    (!kin.is_empty()).then_some(Tie::Kin(kin))?
-                }
-            };
-            Some((record.name, tie))
+            let shares_a_channel = |old: &&&Print| old.channels.iter().any(|channel| new.channels.contains(channel));
+            let old = by_name.get(&*new.record).filter(shares_a_channel).or_else(|| by_samples.get(&new.channels))?;
+            Some((new.record, old.record.clone()))
         };
-        Ok(Acquaintance(records(new, cx)?.into_iter().filter_map(tie).collect()))
+        Ok(Acquaintance { twins: prints(new, cx)?.into_iter().filter_map(twin).collect(), by, folds })
     }
 
-    /// A row's span as a test row, unless this fold was fitted on its samples or on its group.
-    pub fn tested(&self, fold: &Fold, (record, start, end): (&str, usize, usize)) -> Option<Span> {
-        let known = match self.0.get(record) {
-            None => return Some(Span { start, end, role: Role::Test, group: Arc::from(record) }),
-            Some(Tie::Same(old)) => fold.place(old, start, end),
-            Some(Tie::Kin(all)) => {
-                all.iter().filter_map(|old| fold.place(old, 0, 1)).min_by_key(|span| span.role == Role::Test)
-            }
+    /// The rows of `index` with their spans as test rows, but for those whose samples or group the fold was fitted on.
+    pub fn tested(&self, fold: usize, index: &Table) -> Vec<(usize, Span)> {
+        let fold = &self.folds[fold];
+        let by: Option<Vec<usize>> = self.by.iter().map(|column| index.position(column)).collect();
+        let by = by.filter(|by| !by.is_empty());
+        let groups: HashMap<&str, &Span> = fold.spans().map(|(_, span)| (&*span.group, span)).collect();
+        let span = |cells: &[Value]| {
+            let (record, start, end) = lineage(cells);
+            let group =
+                by.as_ref().map(|by| Split::group_name(&Vec::from_iter(by.iter().map(|&at| cells[at].clone()))));
+            let known = match (self.twins.get(record), group.and_then(|group| groups.get(&*group))) {
+                (Some(old), _) => fold.place(old, start, end)?,
+                (None, Some(kin)) => kin,
+                (None, None) => return Some(stranger(cells)),
+            };
+            (known.role == Role::Test).then(|| known.clone())
         };
-        known.filter(|span| span.role == Role::Test).cloned()
+        index.rows.iter().enumerate().filter_map(|(row, cells)| Some((row, span(cells)?))).collect()
     }
+}
+
+/// The span of a row that no split knows.
+pub fn stranger(cells: &[Value]) -> Span {
+    let (record, start, end) = lineage(cells);
+    Span { start, end, role: Role::Test, group: record.into() }
 }

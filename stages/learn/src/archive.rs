@@ -24,6 +24,11 @@ impl Archive {
         self.0.get(name).filter(|(held, _)| held == dims).map(|(_, values)| &values[..])
     }
 
+    /// An array whose length the header does not give.
+    pub fn get_any(&self, name: &str) -> Option<&[f32]> {
+        self.0.get(name).map(|(_, values)| &values[..])
+    }
+
     /// Stores each slot of a flat array as `prefix.slot`.
     pub fn put_slots(&mut self, prefix: &str, slots: &Slots, flat: &[f32]) {
         for slot in &slots.all {

@@ -6,9 +6,17 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 use shmake_core::{Label, Shape, tree};
 
-/// A preset's name or a list of layers. The output layer is added from the target.
+use crate::baseline::Baseline;
+
+/// A preset, a baseline or a list of layers. The output layer is added from the target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "Shape<Preset, Vec<Layer>, Layer>")]
+#[serde(untagged, from = "Shape<Preset, Vec<Layer>, Layer>")]
+pub enum Design {
+    Network(Layers),
+    Baseline(Baseline),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Layers(pub Vec<Layer>);
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -26,13 +34,22 @@ enum Preset {
     MsffCnn,
     /// One hidden layer of 16 logistic units, for a few features such as those of `sdc`.
     Bpnn,
+    /// A baseline that ignores its input: the commonest class, or the mean of a regression's targets.
+    Majority,
+    /// A baseline: ridge regression on each channel's mean, standard deviation, lowest and highest value.
+    ChannelStats,
+    /// A strong baseline: ridge regression on 9,996 features from fixed convolutions, for at least 9 samples.
+    Minirocket,
 }
 
-impl From<Shape<Preset, Vec<Layer>, Layer>> for Layers {
+impl From<Shape<Preset, Vec<Layer>, Layer>> for Design {
     fn from(written: Shape<Preset, Vec<Layer>, Layer>) -> Self {
         let yaml = match written {
-            Shape::List(layers) => return Layers(layers),
-            Shape::Map(layer) => return Layers(vec![layer]),
+            Shape::List(layers) => return Design::Network(Layers(layers)),
+            Shape::Map(layer) => return Design::Network(Layers(vec![layer])),
+            Shape::Scalar(Preset::Majority) => return Design::Baseline(Baseline::Majority),
+            Shape::Scalar(Preset::ChannelStats) => return Design::Baseline(Baseline::ChannelStats),
+            Shape::Scalar(Preset::Minirocket) => return Design::Baseline(Baseline::Minirocket),
             Shape::Scalar(Preset::CaissonCnn) => include_str!("../presets/caisson-cnn.yaml"),
             Shape::Scalar(Preset::Cnn) => include_str!("../presets/cnn.yaml"),
             Shape::Scalar(Preset::Mscnn) => include_str!("../presets/mscnn.yaml"),
@@ -40,14 +57,23 @@ impl From<Shape<Preset, Vec<Layer>, Layer>> for Layers {
             Shape::Scalar(Preset::MsffCnn) => include_str!("../presets/msff-cnn.yaml"),
             Shape::Scalar(Preset::Bpnn) => include_str!("../presets/bpnn.yaml"),
         };
-        Layers::read(yaml).expect("a preset is a list of layers")
+        Design::Network(Layers::read(yaml).expect("a preset is a list of layers"))
+    }
+}
+
+impl Design {
+    pub fn is_trivial(&self) -> bool {
+        matches!(self, Design::Baseline(baseline) if baseline.is_trivial())
     }
 }
 
 impl Layers {
     /// Reads YAML, or the JSON that layers serialise to.
     pub fn read(text: &str) -> Option<Self> {
-        tree::read(&tree::parse(text).ok()?).ok()
+        match tree::read(&tree::parse(text).ok()?).ok()? {
+            Design::Network(layers) => Some(layers),
+            Design::Baseline(_) => None,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Networks and their training. This is the only crate that sees Burn.
+//! Networks, baselines and their training. This is the only crate that sees Burn.
 //!
 //! A list of [`layers`] becomes a [`plan`] of blocks. Each block has a plain body in Burn's
 //! operations, which runs on any device, and a fused one on `shmake-kernels` with its own backward
@@ -6,8 +6,10 @@
 
 mod acquaintance;
 mod archive;
+mod baseline;
 mod blocks;
 mod engine;
+mod features;
 mod head;
 mod init;
 mod layers;
@@ -15,12 +17,16 @@ mod learner;
 mod model;
 mod network;
 mod optimizer;
+mod origin;
 mod plan;
 mod predict;
 mod scaler;
 mod train;
 
+pub use acquaintance::Fitted;
+pub use baseline::Baseline;
 pub use model::Model;
+pub use origin::{Origin, Step};
 use shmake_core::Kind;
 
 /// The kinds of stage that this crate defines.

@@ -1,29 +1,39 @@
 //! The `predict` stage, and the predictions table that it shares with `train`.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{
-    About, Check, Context, Input, Outline, Output, Packed, Problem, Result, Stage, Type, Whole, Work, cores, count,
+    About, Check, Context, Data, Error, Input, Outline, Output, Packed, Problem, Result, Stage, Type, UserPath, Whole,
+    Work, cores, count,
 };
 use shmake_data::{Span, Split, Table, Value, predictions};
 use shmake_kernels::attention::softmax;
 
-use crate::acquaintance::Acquaintance;
+use crate::acquaintance::{Acquaintance, Fitted, prints, stranger};
 use crate::engine::Engine;
 use crate::head::{Head, likeliest};
 use crate::model::Model;
+use crate::origin::require_joined_alike;
 
-/// Applies the networks of a `train` stage to other signals, which need not have the target.
+/// Applies the models of a `train` stage, or an exported one, to other rows, which need not have the target.
 ///
-/// The signals must have passed through the same steps as those it was trained on. Every fold and repeat
-/// predicts every row, as a test row; an `ensemble` with `per: record` joins them. A record with the samples
-/// of one in the split, or of one of its groups, is predicted only by the folds that tested on that.
+/// `model` names the stage, or a `.safetensors` file. The rows must have passed through the same steps as those it was
+/// trained on. Every fold and repeat predicts every row, as a test row; an `ensemble` with `per: record` joins them. A
+/// record with the samples of one in the split, or of one of its groups, is predicted only by the folds that tested on
+/// that.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Predict {}
+pub struct Predict {
+    /// A stage's name is wiring, and never gets here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    model: Option<UserPath>,
+}
 
 impl Stage for Predict {
     fn about() -> About {
-        About { applies_model: true, ..About::new("predict", 1, &[Type::Signals], Type::Predictions) }
+        About { applies_model: true, ..About::new("predict", 2, &[Type::Signals, Type::Table], Type::Predictions) }
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {
@@ -33,24 +43,62 @@ impl Stage for Predict {
     fn work(&self) -> Work<'_> {
         Work::Whole(self)
     }
+
+    fn files(&self) -> Vec<&UserPath> {
+        self.model.iter().collect()
+    }
 }
 
 impl Whole for Predict {
+    /// After the inputs that `About::applies_model` lists come those of each side's `concat-channels`, if it has one.
     fn run(&self, inputs: &[Input], cx: &dyn Context) -> Result<Output> {
-        let [signals, trained, split, new, old] = inputs else { unreachable!("see `About::applies_model`") };
-        let (data, models) = (signals.data.packed(cx)?, trained.data.bytes("model")?);
-        let folds = Split::from_table(&split.data.table(None)?)?.folds;
-        let known = Acquaintance::new(&new.data, &old.data, &folds[0], cx)?;
-        let tested = |fold: usize, row: usize| known.tested(&folds[fold], data.lineage(row));
-        let rows = 0..data.index.rows.len();
-        let seen: Vec<usize> =
-            rows.clone().filter(|&row| (0..folds.len()).all(|fold| tested(fold, row).is_none())).collect();
+        let (models, known) = match (&self.model, inputs) {
+            (None, [_, trained, split, new, old, joined @ ..]) => {
+                if let [ours, theirs] = joined {
+                    require_joined_alike(ours.data.layout(), theirs.data.layout())?;
+                }
+                let by = split.cell.iter().map(|(_, column)| column.clone()).collect();
+                let folds = Split::from_table(&split.data.table(None)?)?.folds;
+                (trained.data.bytes("model")?, Acquaintance::new(&new.data, &prints(&old.data, cx)?, by, folds, cx)?)
+            }
+            (Some(path), [_, new, joined @ ..]) => {
+                let bytes = cx.file(path)?;
+                let fitted = match Model::from_bytes(&bytes).map_err(|error| blame(error, path))?.origin() {
+                    Some(origin) => {
+                        origin.require_steps(new)?;
+                        require_joined_alike(
+                            joined.first().and_then(|ours| ours.data.layout()),
+                            origin.joined.as_ref(),
+                        )?;
+                        origin.fitted.clone()
+                    }
+                    None => {
+                        cx.caution("the model's file lists neither its steps nor its records, so they cannot be checked against the input's; export it again");
+                        Fitted::default()
+                    }
+                };
+                (vec![bytes], fitted.acquaintance(&new.data, cx)?)
+            }
+            _ => unreachable!("see `About::applies_model`"),
+        };
+        let folds = cores::try_map(models.len(), |fold| {
+            let model = Model::from_bytes(&models[fold])?;
+            let rows = model.rows(&inputs[0].data, cx)?;
+            let data = rows.packed(cx)?;
+            let tested = known.tested(fold, &data.index);
+            let numbers: Vec<usize> = tested.iter().map(|row| row.0).collect();
+            Ok((table(&model, &Engine::cpu(), data, &tested, cx)?, numbers, (fold == 0).then(|| data.index.clone())))
+        })?;
+
+        let index = folds[0].2.as_ref().expect("the first fold keeps it");
+        let is_predicted = |row: &usize| folds.iter().any(|fold| fold.1.binary_search(row).is_ok());
+        let seen: Vec<usize> = (0..index.rows.len()).filter(|row| !is_predicted(row)).collect();
         if let Some(&row) = seen.first() {
-            let (rows, record) = (count(seen.len(), "row"), data.lineage(row).0);
+            let (rows, record) = (count(seen.len(), "row"), &index.rows[row][0]);
             let message = format!(
-                "{rows} cannot be predicted, because the networks were fitted on the same samples or the same group of the split, as for `{record}`"
+                "{rows} cannot be predicted, because the models were fitted on the same samples or the same group of the split, as for `{record}`"
             );
-            if seen.len() == data.index.rows.len() {
+            if seen.len() == index.rows.len() {
                 return Err(Problem::new(message)
                     .hint("give it other records, or a `model` whose split tests on these")
                     .field("input")
@@ -58,11 +106,22 @@ impl Whole for Predict {
             }
             cx.caution(&message);
         }
-        let tables = cores::try_map(folds.len(), |fold| {
-            let rows: Vec<(usize, Span)> = rows.clone().filter_map(|row| Some((row, tested(fold, row)?))).collect();
-            table(&Model::from_bytes(&models[fold])?, &Engine::cpu(), data, &rows, cx)
-        })?;
-        Ok(Output::table(predictions::join_folds(tables)))
+        Ok(Output::table(predictions::join_folds(folds.into_iter().map(|fold| fold.0))))
+    }
+}
+
+fn blame(error: Error, path: &UserPath) -> Error {
+    let Error::Failed(problem) = error else { return error };
+    Problem { message: format!("{}: {}", path.text(), problem.message), ..*problem }.field("model").into()
+}
+
+impl Model {
+    /// The predictions of every row of signals or of a table, as those of a split with one fold that tests on all.
+    pub fn predictions(&self, input: &Arc<Data>, cx: &dyn Context) -> Result<Table> {
+        let rows = self.rows(input, cx)?;
+        let data = rows.packed(cx)?;
+        let all = Vec::from_iter(data.index.rows.iter().map(|cells| stranger(cells)).enumerate());
+        Ok(predictions::join_folds([table(self, &Engine::cpu(), data, &all, cx)?]))
     }
 }
 
@@ -97,7 +156,7 @@ pub fn table(model: &Model, engine: &Engine, data: &Packed, rows: &[(usize, Span
         let mut outputs = model.outputs(engine, repeat, data, &numbers, cx)?;
         for (&(row, ref span), outputs) in rows.iter().zip(outputs.chunks_exact_mut(model.head().outputs())) {
             if !outputs.iter().all(|output| output.is_finite()) {
-                return Err(Problem::new(format!("the network overflows on a row of `{}`", data.lineage(row).0))
+                return Err(Problem::new(format!("the model overflows on a row of `{}`", data.lineage(row).0))
                     .hint("its values are far outside those of the training rows; check its units")
                     .into());
             }

@@ -95,6 +95,12 @@ impl Scaler {
         Some(Scaler { offset: read("scaler.offset")?, factor: read("scaler.factor")? })
     }
 
+    /// One channel of one row, scaled.
+    pub fn channel<'a>(&self, data: &'a Packed, row: usize, channel: usize) -> impl Iterator<Item = f32> + use<'a> {
+        let (offset, factor) = (self.offset[channel], self.factor[channel]);
+        data.row(row)[channel * data.samples..][..data.samples].iter().map(move |x| (x - offset) * factor)
+    }
+
     /// The given rows, scaled, as `[row, sample, channel]`.
     pub fn batch(&self, data: &Packed, rows: &[usize]) -> Buffer {
         let (channels, samples) = (self.offset.len(), data.samples);
@@ -102,9 +108,8 @@ impl Scaler {
         let mut scratch = (channels > 1).then(|| Buffer::stale(channels * samples));
         for (&row, out) in rows.iter().zip(batch.chunks_exact_mut(channels * samples)) {
             let scaled = scratch.as_deref_mut().unwrap_or(out).chunks_exact_mut(samples);
-            for (channel, (to, from)) in scaled.zip(data.row(row).chunks_exact(samples)).enumerate() {
-                let (offset, factor) = (self.offset[channel], self.factor[channel]);
-                to.iter_mut().zip(from).for_each(|(to, from)| *to = (from - offset) * factor);
+            for (channel, to) in scaled.enumerate() {
+                to.iter_mut().zip(self.channel(data, row, channel)).for_each(|(to, x)| *to = x);
             }
             if let Some(scaled) = &scratch {
                 transpose(scaled, samples, out, channels, [channels, samples]);

@@ -1,5 +1,6 @@
 //! The `train` stage.
 
+mod baselines;
 mod fit;
 mod labels;
 mod rows;
@@ -12,19 +13,21 @@ use shmake_core::{
     About, Check, Context, Data, Filter, Outline, Output, Packed, PerFold, Problem, Result, Shape, Stage, Type, Work,
     count,
 };
-use shmake_data::Fold;
+use shmake_data::{Fold, Table};
 use shmake_kernels::buffer::release_spares;
 
 use crate::blocks::Extent;
 use crate::engine::{Device, Engine};
+use crate::features::{Features, Wide};
 use crate::head::Ending;
 use crate::init::Init;
-use crate::layers::{CountOr, Layers, Word, one};
+use crate::layers::{CountOr, Design, Layer, Word, one};
 use crate::model::{Model, extent};
 use crate::optimizer::Method;
 use crate::plan::{Plan, check_settings};
 use crate::predict;
 use crate::scaler::{Scale, Scaler, require_finite};
+use baselines::Lesson;
 use fit::Fit;
 use labels::Labels;
 use rows::Rows;
@@ -38,11 +41,11 @@ const MAX_MODEL_VALUES: usize = 1 << 28;
 /// The most epochs, and the most repeats.
 const MAX_COUNT: usize = 10_000_000;
 
-/// Trains a network on each fold's training rows and predicts its validation and test rows.
+/// Trains a network or a baseline on each fold's training rows and predicts its validation and test rows.
 ///
-/// Gives predictions, with the extras `history` (the losses by epoch) and `model` (a safetensors
-/// file for each fold). The scalers and the classes come from the training rows alone, and test rows
-/// have no effect on the weights. An interrupted training resumes and ends with the same weights.
+/// Gives predictions, with the extras `history` (a network's losses by epoch), `model` (a safetensors file for
+/// each fold) and a baseline's `penalty`. The scalers and the classes come from the training rows alone,
+/// and test rows have no effect on the weights. An interrupted training resumes and ends with the same weights.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Train {
     /// The column whose values are the classes; or, to regress, one or more columns of numbers.
@@ -50,8 +53,16 @@ pub struct Train {
     /// What is predicted.
     #[serde(default)]
     task: Task,
-    /// A preset or a list of layers. The output layer is added from the target.
-    model: Layers,
+    /// A preset, a baseline or a list of layers. The output layer is added from the target.
+    model: Design,
+    /// If the input is a table, the columns to learn from. At the end of a name, `*` stands for any text and `#` for a
+    /// number. The frequencies and damping of `modal` and `track`, if left out; other tables need it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    features: Vec<String>,
+    /// A table's column that numbers the lines of one row, whose features are then laid side by side. `mode` for the
+    /// table of `modal`, if left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    across: Option<String>,
     /// How a regression's output layer ends.
     #[serde(default)]
     output: Ending,
@@ -86,15 +97,18 @@ pub struct Train {
     patience: Option<usize>,
     /// Lowers the learning rate when the validation loss stops falling: a number of epochs, or a mapping.
     plateau: Option<Plateau>,
-    /// Networks trained on each fold, each from its own initial weights and order of rows.
+    /// Models trained on each fold, each from its own random draws.
     #[serde(default = "one")]
     repeats: usize,
     /// Where the networks are trained.
     #[serde(default)]
     device: Device,
-    /// Bytes that training holds, once the input's shape is known.
+    /// Bytes that a network's training holds, once the input's shape is known.
     #[serde(skip)]
     footprint: Option<usize>,
+    /// Values in a row of the input, once they are known.
+    #[serde(skip)]
+    row_values: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -154,7 +168,7 @@ impl From<Shape<usize, usize, PlateauFields>> for Plateau {
 
 impl Stage for Train {
     fn about() -> About {
-        About { per_fold: true, ..About::new("train", 1, &[Type::Signals], Type::Predictions) }
+        About { per_fold: true, ..About::new("train", 1, &[Type::Signals, Type::Table], Type::Predictions) }
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {
@@ -184,14 +198,57 @@ impl Stage for Train {
         }
         check.problems.extend(self.device.check().err());
 
-        let problems = check_settings(&self.model.0, "model");
+        check.distinct("features", &self.features);
+        if self.features.is_empty() {
+            check.unused("across", "on signals");
+        } else {
+            // Which columns a table keeps, and how many are features, shows only when it is read.
+            check.input = Outline::default();
+        }
+        self.row_values = check.input.samples.zip(check.input.channels).and_then(|(a, b)| a.checked_mul(b));
+        match self.model.clone() {
+            Design::Network(layers) => self.check_network(&layers.0, check),
+            Design::Baseline(baseline) => baseline.check(self.repeats, check),
+        }
+        predict::outline(&check.input)
+    }
+
+    fn work(&self) -> Work<'_> {
+        Work::Folds(self)
+    }
+
+    fn is_random(&self) -> bool {
+        !self.model.is_trivial()
+    }
+
+    /// The input itself is mapped from a file that all folds share.
+    fn memory(&self, input_bytes: u64) -> u64 {
+        match self.model {
+            Design::Network(_) => self.footprint.map_or(256 << 20, |bytes| bytes as u64) + input_bytes / 16,
+            Design::Baseline(baseline) => baseline.memory(input_bytes, self.row_values),
+        }
+    }
+}
+
+impl PerFold for Train {
+    fn run(&self, input: &Data, fold: &Fold, cx: &dyn Context) -> Result<Output> {
+        let output = match input.layout() {
+            Some(_) => self.train(input.packed(cx)?, None, fold, cx),
+            None => self.train_on_table(&input.table(None)?, fold, cx),
+        };
+        release_spares();
+        output
+    }
+}
+
+impl Train {
+    fn check_network(&mut self, layers: &[Layer], check: &mut Check) {
+        let problems = check_settings(layers, "model");
         if let (Some(length), Some(channels), true) = (check.input.samples, check.input.channels, problems.is_empty()) {
             let input = Extent { length, channels };
             // The classes are not known yet, so the output layer is left out.
             let rows = if let CountOr::Count(rows) = self.batch { rows } else { 2 };
-            match Plan::new(&self.model.0, input, &[])
-                .and_then(|plan| Ok((self.fits(&plan, input, rows.min(2))?, plan)))
-            {
+            match Plan::new(layers, input, &[]).and_then(|plan| Ok((self.fits(&plan, input, rows.min(2))?, plan))) {
                 Ok((_, plan)) => {
                     self.footprint = self.fits(&plan, input, rows).ok().filter(|_| self.batch == CountOr::Count(rows));
                     check.notes.extend(plan.summary);
@@ -201,33 +258,8 @@ impl Stage for Train {
             }
         }
         check.problems.extend(problems);
-
-        predict::outline(&check.input)
     }
 
-    fn work(&self) -> Work<'_> {
-        Work::Folds(self)
-    }
-
-    fn is_random(&self) -> bool {
-        true
-    }
-
-    /// The input itself is mapped from a file that all folds share.
-    fn memory(&self, input_bytes: u64) -> u64 {
-        self.footprint.map_or(256 << 20, |bytes| bytes as u64) + input_bytes / 16
-    }
-}
-
-impl PerFold for Train {
-    fn run(&self, input: &Data, fold: &Fold, cx: &dyn Context) -> Result<Output> {
-        let output = self.train(&Engine::on(self.device)?, input.packed(cx)?, fold, cx);
-        release_spares();
-        output
-    }
-}
-
-impl Train {
     /// The field to blame if too few rows are trained on.
     fn narrowing_field(&self) -> &'static str {
         if self.fit_on.is_empty() { "split" } else { "fit_on" }
@@ -261,9 +293,58 @@ impl Train {
         Ok(size_of::<f32>() * (rows * per_row + 10 * plan.parameters + 3 * kept))
     }
 
-    fn train(&self, engine: &Engine, data: &Packed, fold: &Fold, cx: &dyn Context) -> Result<Output> {
-        let rows = Rows::choose(self, data, fold, cx)?;
+    fn train_on_table(&self, table: &Table, fold: &Fold, cx: &dyn Context) -> Result<Output> {
+        let wide = Wide::new(table, &self.features, self.across.as_deref(), &self.target)?.within(fold);
+        let training = Rows::choose(self, &wide.index, fold, cx)?.training;
+        let features = Features::fit(&wide, &training)?;
+        self.train(features.signals(&wide, cx)?.packed(cx)?, Some(features), fold, cx)
+    }
+
+    fn train(&self, data: &Packed, features: Option<Features>, fold: &Fold, cx: &dyn Context) -> Result<Output> {
+        let (engine, rows) = (Engine::on(self.device)?, Rows::choose(self, &data.index, fold, cx)?);
         let labels = Labels::new(self, data, &rows, cx)?;
+        require_finite(data, rows.training.iter().copied().chain(rows.predicted()), cx)?;
+        let scale = if self.model.is_trivial() { Scale::None } else { self.scale };
+        let scaler = Scaler::fit(scale, data, &rows.training, cx)?;
+        let mut model = Model::new(&self.model, features, data, &scaler, labels.head.clone());
+        let seed = cx.seed().with(fold.fitted_digest());
+
+        let (history, penalties) = match &self.model {
+            Design::Network(layers) => {
+                let (plan, batch) = self.plan(&layers.0, data, &labels)?;
+                let fit = Fit {
+                    stage: self,
+                    engine: &engine,
+                    plan: &plan,
+                    data,
+                    labels: &labels,
+                    scaler: &scaler,
+                    batch,
+                    seed,
+                    cx,
+                };
+                let (networks, history) = fit.run()?;
+                networks.iter().for_each(|values| model.push(&plan, values));
+                (history, None)
+            }
+            Design::Baseline(baseline) => {
+                let lesson = Lesson { data, labels: &labels, scaler: &scaler, fold };
+                let mut penalties = Table::new(["repeat", "penalty"]);
+                for repeat in 0..self.repeats {
+                    let (fit, penalty) = lesson.fit(*baseline, seed.with_number(repeat), cx)?;
+                    model.push_baseline(&fit);
+                    penalties.push([repeat.into(), penalty.into()]);
+                }
+                (fit::history(&[]), Some(penalties))
+            }
+        };
+        let table = predict::table(&model, &engine, data, &rows.held_out, cx)?;
+        let output = Output::table(table).with_table("history", history).with_bytes("model", model.to_bytes());
+        Ok(penalties.into_iter().fold(output, |output, penalties| output.with_table("penalty", penalties)))
+    }
+
+    /// The network for one fold, and the rows in its batches.
+    fn plan(&self, layers: &[Layer], data: &Packed, labels: &Labels) -> Result<(Plan, usize)> {
         let watchers = [("patience", self.patience.is_some()), ("plateau", self.plateau.is_some())];
         if let Some((field, _)) = watchers.into_iter().find(|&(_, set)| set && labels.validation.rows.is_empty()) {
             return Err(Problem::new(format!(
@@ -273,20 +354,10 @@ impl Train {
             .field(field)
             .into());
         }
-        let plan = Plan::new(&self.model.0, extent(data), &labels.head.layers())?;
-        let all = rows.training.len();
+        let plan = Plan::new(layers, extent(data), &labels.head.layers())?;
+        let all = labels.training.rows.len();
         let batch = if let CountOr::Count(batch) = self.batch { batch.min(all) } else { all };
         self.fits(&plan, extent(data), batch)?;
-        require_finite(data, rows.training.iter().copied().chain(rows.predicted()), cx)?;
-
-        let scaler = Scaler::fit(self.scale, data, &rows.training, cx)?;
-        let seed = cx.seed().with(fold.fitted_digest());
-        let fit = Fit { stage: self, engine, plan: &plan, data, labels: &labels, scaler: &scaler, batch, seed, cx };
-        let (networks, history) = fit.run()?;
-
-        let mut model = Model::new(&self.model, data, &scaler, labels.head);
-        networks.iter().for_each(|values| model.push(&plan, values));
-        let table = predict::table(&model, engine, data, &rows.held_out, cx)?;
-        Ok(Output::table(table).with_table("history", history).with_bytes("model", model.to_bytes()))
+        Ok((plan, batch))
     }
 }

@@ -45,7 +45,7 @@ pub struct Fit<'a> {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Epoch {
+pub struct Epoch {
     number: usize,
     /// The mean over the epoch's rows, as each was trained on, without `l2`.
     loss: f64,
@@ -252,7 +252,7 @@ impl<'a> Fit<'a> {
     }
 }
 
-fn history(repeats: &[Vec<Epoch>]) -> Table {
+pub fn history(repeats: &[Vec<Epoch>]) -> Table {
     let mut table = Table::new(["repeat", "epoch", "loss", "validation_loss", "validation_accuracy", "learning_rate"]);
     for (repeat, epochs) in repeats.iter().enumerate() {
         for &Epoch { number, loss, validation, rate } in epochs {

@@ -1,9 +1,10 @@
 //! Which rows of one fold are trained on, watched and predicted.
 
-use shmake_core::{Context, Packed, Problem, Result, find_column};
-use shmake_data::{Fold, Role, Span};
+use shmake_core::{Context, Problem, Result, find_column};
+use shmake_data::{Fold, Role, Span, Table};
 
 use super::Train;
+use crate::features::lineage;
 
 pub struct Rows {
     /// The targets' columns in the input's index. Only test rows may be empty there.
@@ -15,31 +16,28 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn choose(stage: &Train, data: &Packed, fold: &Fold, cx: &dyn Context) -> Result<Self> {
-        let targets = stage.target.iter().map(|name| Ok(find_column(&data.index.columns, name, "target")?));
+    pub fn choose(stage: &Train, index: &Table, fold: &Fold, cx: &dyn Context) -> Result<Self> {
+        let targets = stage.target.iter().map(|name| Ok(find_column(&index.columns, name, "target")?));
         let mut rows = Rows { targets: targets.collect::<Result<_>>()?, training: Vec::new(), held_out: Vec::new() };
         let mut straddling = 0;
-        for (row, fitted) in stage.fit_on.select(&data.index, "fit_on")?.into_iter().enumerate() {
-            let (record, start, end) = data.lineage(row);
+        for (row, fitted) in stage.fit_on.select(index, "fit_on")?.into_iter().enumerate() {
+            let (record, start, end) = lineage(&index.rows[row]);
             if !fold.knows(record) {
                 return Err(Problem::new(format!("the split does not know the record `{record}`"))
                     .hint("make the split from the records that `input` comes from")
                     .field("split")
                     .into());
             }
-            let empty = rows.targets.iter().find(|&&column| data.index.rows[row][column].is_null());
+            let empty = rows.targets.iter().find(|&&column| index.rows[row][column].is_null());
             match (fold.place(record, start, end), empty) {
                 (None, _) => straddling += 1,
                 (Some(span), _) if span.role == Role::Test => rows.held_out.push((row, span.clone())),
                 _ if !fitted => {}
                 (_, Some(&column)) => {
-                    return Err(Problem::new(format!(
-                        "`{record}` has no `{}` to learn from",
-                        data.index.columns[column]
-                    ))
-                    .hint("give it one, or leave it out with `fit_on`")
-                    .field("target")
-                    .into());
+                    return Err(Problem::new(format!("`{record}` has no `{}` to learn from", index.columns[column]))
+                        .hint("give it one, or leave it out with `fit_on`")
+                        .field("target")
+                        .into());
                 }
                 (Some(span), _) if span.role == Role::Train => rows.training.push(row),
                 (Some(span), _) => rows.held_out.push((row, span.clone())),
