@@ -10,9 +10,11 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         shmake_simulate::kinds(),
         shmake_lamb::kinds(),
         shmake_signal::kinds(),
+        shmake_modal::kinds(),
         shmake_learn::kinds(),
         shmake_evaluate::kinds(),
         shmake_embed::kinds(),
+        shmake_command::kinds(),
         #[cfg(test)]
         crate::run::tests::kinds(),
     ]

@@ -1,5 +1,6 @@
 mod cli;
 mod kinds;
+mod lock;
 mod run;
 mod study;
 

@@ -30,6 +30,14 @@ impl fmt::Debug for Digest {
     }
 }
 
+impl std::str::FromStr for Digest {
+    type Err = blake3::HexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Digest(blake3::Hash::from_hex(text)?.into()))
+    }
+}
+
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -38,7 +46,6 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let hash = blake3::Hash::from_hex(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)?;
-        Ok(Digest(hash.into()))
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

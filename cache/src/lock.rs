@@ -11,9 +11,8 @@ pub struct Lock(Option<(File, PathBuf)>);
 impl Cache {
     /// `None` if another process holds the key's lock. Never waits.
     pub fn try_lock(&self, key: Digest) -> Option<Lock> {
-        let folder = self.folder("locks");
-        let path = folder.join(key.to_string());
-        let Ok(file) = self.within(&folder, || File::options().append(true).create(true).open(&path)) else {
+        let path = self.folder.below("locks").join(key.to_string());
+        let Ok(file) = self.folder.append_to(&path) else {
             return Some(Lock(None));
         };
         match file.try_lock() {

@@ -1,11 +1,13 @@
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use shmake_cache::{Cache, Remote};
+use shmake_core::Problem;
 
-use super::Failure;
-use crate::run::Engine;
+use super::{Failure, INTERRUPTED};
+use crate::run::{Engine, Transfers};
 use crate::study::Study;
 
 /// Runs structural health monitoring studies written in YAML, and reruns only what changed.
@@ -37,10 +39,28 @@ pub enum Command {
     /// Apply an exported model to raw files
     #[command(after_help = "Example: shmake predict model.safetensors new/*.csv --pool")]
     Predict(super::predict::PredictArgs),
+    /// Show what a data file holds, and print a study that loads it
+    #[command(after_help = "Example: shmake inspect run1.tdms > study.yaml")]
+    Inspect(super::inspect_file::InspectArgs),
     /// Print the study's graph
     Graph(GraphArgs),
     /// List the kinds of stage, or describe one
     Kinds(KindsArgs),
+    /// Pin the study's keys, digests and scores in a small file for git
+    #[command(after_help = "Example: shmake lock frame.yaml")]
+    Lock(super::lock::LockArgs),
+    /// Compute the study afresh, and compare each stage with the lock file
+    #[command(after_help = "Example: shmake verify frame.yaml --remote s3://lab/shmake")]
+    Verify(super::lock::VerifyArgs),
+    /// Say what changed between two lock files, and what it did to each score
+    #[command(after_help = "Example: shmake diff before.lock frame.lock --format markdown")]
+    Diff(super::lock::DiffArgs),
+    /// Measure, check, shrink or share the cache
+    #[command(subcommand)]
+    Cache(super::cache::CacheCommand),
+    /// What a Slurm job of `run --executor slurm` calls
+    #[command(hide = true)]
+    Job { folder: PathBuf, index: usize },
 }
 
 #[derive(clap::Args)]
@@ -50,9 +70,40 @@ pub struct StudyArgs {
     /// Set a param (name=value) or a stage's field (stage.field=value); may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     pub set: Vec<String>,
+    #[command(flatten)]
+    pub places: Places,
+}
+
+/// Where results are kept.
+#[derive(Clone, clap::Args)]
+pub struct Places {
     /// The cache's folder [default: .shmake beside the study]
     #[arg(long, value_name = "DIR", env = "SHMAKE_CACHE")]
     pub cache: Option<PathBuf>,
+    /// A shared cache to take results from: a folder, or s3://bucket/prefix
+    #[arg(long, value_name = "URL", env = "SHMAKE_REMOTE", hide_env_values = true)]
+    remote: Option<String>,
+}
+
+impl Places {
+    pub fn folder(cache: Option<&Path>, project: &Path) -> PathBuf {
+        cache.map_or_else(|| project.join(".shmake"), Path::to_owned)
+    }
+
+    /// An empty name is none, so that `--remote ''` turns off `SHMAKE_REMOTE`.
+    pub fn require_remote(&self) -> Result<&str, Problem> {
+        let none = || Problem::new("there is no remote").hint("give --remote or set SHMAKE_REMOTE");
+        self.remote.as_deref().filter(|remote| !remote.is_empty()).ok_or_else(none)
+    }
+
+    pub fn remote(&self) -> Result<Option<Remote>, Problem> {
+        let remote = self.require_remote().ok().map(|name| Remote::new(name, Transfers::new(INTERRUPTED.clone())));
+        remote.transpose().map_err(Problem::new)
+    }
+
+    pub fn open(&self, project: &Path) -> Result<Cache, Problem> {
+        Ok(Cache::new(&Places::folder(self.cache.as_deref(), project), self.remote()?))
+    }
 }
 
 impl StudyArgs {
@@ -62,8 +113,8 @@ impl StudyArgs {
 
     pub fn engine(&self) -> Result<Arc<Engine>, Failure> {
         let study = self.load()?;
-        let cache = self.cache.clone().unwrap_or_else(|| study.source.folder().join(".shmake"));
-        Ok(Engine::new(study, &cache))
+        let cache = self.places.open(study.source.folder())?;
+        Ok(Engine::new(study, cache, INTERRUPTED.clone()))
     }
 }
 
@@ -89,6 +140,23 @@ pub struct RunArgs {
     /// Print what became of each task as JSON, instead of the scores
     #[arg(long)]
     pub json: bool,
+    /// Afterwards, send the results to the remote
+    #[arg(long)]
+    pub push: bool,
+    /// Where tasks run
+    #[arg(long, value_enum, default_value_t = Executor::Local)]
+    pub executor: Executor,
+    /// How often to submit a task again whose Slurm job has died [default: 0]
+    #[arg(long, value_name = "N")]
+    pub retries: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Executor {
+    /// In this process
+    Local,
+    /// As job arrays, over a cache that all nodes see
+    Slurm,
 }
 
 fn gigabytes(text: &str) -> Result<u64, &'static str> {

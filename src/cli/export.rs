@@ -109,7 +109,7 @@ fn model(engine: &Engine, selection: &Selection, fold: Option<usize>) -> Result<
 type Sink<'a> = BufWriter<&'a mut std::fs::File>;
 
 /// Writes beside `path` and renames, so that a failure leaves an existing file as it was.
-fn replace(path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<()> {
+pub fn replace(path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<()> {
     let cannot = |error: io::Error| {
         Problem::new(format!("cannot write {}: {error}", path.display())).hint("check the folder and its free space")
     };

@@ -1,8 +1,11 @@
 //! The commands. Results go to standard output; progress and errors to standard error.
 
 mod args;
+mod cache;
 mod export;
 mod inspect;
+mod inspect_file;
+mod lock;
 mod npz;
 mod origin;
 mod picture;
@@ -15,6 +18,8 @@ mod text;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
 
 use clap::Parser;
 use shmake_core::{Error, Problem};
@@ -67,6 +72,19 @@ fn note(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// Set once the user has asked to stop.
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// From now on Ctrl-C and SIGTERM only set the flag that this gives, and a second one exits.
+fn stop_on_signals() -> io::Result<Arc<AtomicBool>> {
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        // In this order, the first signal sets the flag and the second finds it set.
+        signal_hook::flag::register_conditional_shutdown(signal, 130, INTERRUPTED.clone())?;
+        signal_hook::flag::register(signal, INTERRUPTED.clone())?;
+    }
+    Ok(INTERRUPTED.clone())
+}
+
 pub fn main() -> ExitCode {
     // A panic on another thread is a stage's, and is reported as that stage's failure.
     let (main, usual) = (std::thread::current().id(), std::panic::take_hook());
@@ -84,7 +102,13 @@ pub fn main() -> ExitCode {
         Command::Show(args) => show::show(&args, &mut out),
         Command::Export(args) => export::export(&args),
         Command::Predict(args) => predict::predict(&args, &mut out),
+        Command::Inspect(args) => inspect_file::inspect(&args, &mut out),
         Command::Graph(args) => inspect::graph(&args, &mut out),
+        Command::Lock(args) => lock::lock(&args),
+        Command::Verify(args) => lock::verify(&args, &mut out),
+        Command::Diff(args) => lock::diff(&args, &mut out),
+        Command::Cache(command) => cache::cache(&command, &mut out),
+        Command::Job { folder, index } => run::job(&folder, index),
         Command::Kinds(args) => reference::kinds(&args, &mut out),
     };
     let flushed = out.flush().map_err(Failure::from);

@@ -1,20 +1,22 @@
 //! `shmake run`.
 
 use std::io::Write;
+use std::path::Path;
 use std::time::Instant;
 
 use indexmap::IndexMap;
-use shmake_core::{Gather, count, listing};
+use shmake_core::{Gather, Problem, count, listing};
 use shmake_data::Table;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::args::RunArgs;
+use super::args::{Executor, RunArgs};
 use super::{Failure, note, text};
+use crate::lock::Lock;
 use crate::run::{Engine, Limits, Options, Outcome, Results, Run};
 use crate::study::CellId;
 
 pub fn run(args: &RunArgs, out: &mut impl Write) -> super::Outcome {
     let started = Instant::now();
+    check(args)?;
     let engine = args.study.engine()?;
     let targets = engine.study.targets(&args.stages)?;
     let cells = engine.study.closure(&targets);
@@ -22,13 +24,10 @@ pub fn run(args: &RunArgs, out: &mut impl Write) -> super::Outcome {
         limits: Limits::new(args.jobs, args.memory),
         keep_going: args.keep_going,
         forced: if args.force { targets.into_iter().collect() } else { Default::default() },
+        slurm_retries: (args.executor == Executor::Slurm).then_some(args.retries.unwrap_or(0)),
     };
     options.limits.install();
-    for signal in [SIGINT, SIGTERM] {
-        // In this order, the first signal sets the flag and the second finds it set.
-        signal_hook::flag::register_conditional_shutdown(signal, 130, engine.interrupted.clone())?;
-        signal_hook::flag::register(signal, engine.interrupted.clone())?;
-    }
+    super::stop_on_signals()?;
 
     let (run, scores) = engine.run(&cells, &options, |results| scores(&engine, &cells, results));
     note(&cautions(&engine, &cells, &run.results));
@@ -39,7 +38,12 @@ pub fn run(args: &RunArgs, out: &mut impl Write) -> super::Outcome {
         let shown = scores.iter().flatten().filter(|_| !run.interrupted);
         shown.into_iter().try_for_each(|(name, table)| write!(out, "\n{name}\n{}", text::table(&text::scores(table))))
     };
-    if run.interrupted {
+    if !run.interrupted {
+        // The scores do not wait for the push.
+        let _ = out.flush();
+        share(args, &engine, &run);
+    }
+    if engine.interrupted.load(std::sync::atomic::Ordering::Relaxed) {
         return Err(Failure::Interrupted);
     }
     if run.with_outcome(Outcome::Failed).next().is_some() {
@@ -50,6 +54,44 @@ pub fn run(args: &RunArgs, out: &mut impl Write) -> super::Outcome {
     }
     scores?;
     Ok(printed?)
+}
+
+fn check(args: &RunArgs) -> Result<(), Problem> {
+    let useless = |option: &str, mend: &str| Err(Problem::new(format!("{option} has no effect here")).hint(mend));
+    match args.executor {
+        Executor::Local if args.retries.is_some() => return useless("--retries", "it is for --executor slurm"),
+        Executor::Slurm if args.memory.is_some() => {
+            return useless("--memory", "give `memory` under `slurm` in the study");
+        }
+        _ => {}
+    }
+    if args.push {
+        args.study.places.require_remote()?;
+        // A folder that cannot be made is reported when it is first read.
+        args.study.places.remote()?.inspect(|remote| _ = remote.create());
+    }
+    Ok(())
+}
+
+/// Pins the study's lock file, and pushes if asked to. Neither can fail the run.
+fn share(args: &RunArgs, engine: &Engine, run: &Run) {
+    let lock = Lock::beside(&args.study.study);
+    if Lock::is_at(&lock) {
+        let _ = Lock::read(&lock).map(|pinned| pinned.pin(&lock, &engine.cache));
+    }
+    if args.push {
+        let pushed = super::cache::push(&engine.cache, &run.keys, Some(&args.study.study));
+        note(
+            &pushed.unwrap_or_else(|error| {
+                format!("warning: the push failed: {error}; `shmake cache push` tries again\n")
+            }),
+        );
+    }
+}
+
+/// `shmake job`.
+pub fn job(folder: &Path, index: usize) -> super::Outcome {
+    Ok(crate::run::work_off(folder, index, super::stop_on_signals()?)?)
 }
 
 /// The tables of the kinds that gather a whole sweep, which are what a study is run for.
@@ -78,6 +120,7 @@ fn summary(run: &Run, started: Instant) -> String {
     let outcomes = [
         (Outcome::Ran, "ran"),
         (Outcome::Cached, "cached"),
+        (Outcome::Fetched, "fetched"),
         (Outcome::Failed, "failed"),
         (Outcome::Skipped, "skipped"),
     ];

@@ -64,7 +64,7 @@ pub fn with_result<T>(
     if let Some(first) = status.stale.first() {
         let message = format!("`{}` is not up to date ({}: {})", args.stage, first.name, first.reasons.join("; "));
         let options =
-            if args.study.set.is_empty() && args.study.cache.is_none() { "" } else { ", with the same options" };
+            if args.study.set.is_empty() && args.study.places.cache.is_none() { "" } else { ", with the same options" };
         let hint = format!("run `shmake run {}` first{options}", args.study.study.display());
         return Err(Failure::OutOfDate(spelled(&Problem::new(message).hint(hint))));
     }
@@ -82,7 +82,7 @@ pub fn with_result<T>(
     note(&super::run::cautions(&engine, &targets, &status.results));
     match read(&selection) {
         Err(Error::Damaged) => {
-            let options = Options { limits, keep_going: false, forced: Default::default() };
+            let options = Options::new(limits);
             let (run, value) = engine.run(&cells, &options, |results| read(&select(&engine, &targets, results, args)?));
             if run.with_outcome(Outcome::Failed).next().is_some() {
                 Err(Failure::Stage(String::new()))

@@ -11,6 +11,7 @@ mod recipe;
 mod report;
 mod result;
 mod schedule;
+mod slurm;
 mod status;
 mod task;
 mod work;
@@ -18,34 +19,36 @@ mod work;
 #[cfg(test)]
 pub mod tests;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use shmake_cache::{Cache, Digest, FileDigests};
 
 use crate::study::Study;
-pub use explain::as_typed;
+pub use explain::{as_typed, differences};
 pub use limits::Limits;
+pub use progress::Transfers;
+pub use recipe::Recipe;
 pub use report::{Outcome, Run};
 pub use result::{Finished, Form, Results};
 pub use schedule::Options;
+pub use slurm::work_off;
 pub use status::Status;
 
 /// A study together with the cache that it runs on.
 pub struct Engine {
     pub study: Study,
-    cache: Arc<Cache>,
+    pub cache: Arc<Cache>,
     files: FileDigests,
     /// Set once the user has asked to stop.
     pub interrupted: Arc<AtomicBool>,
 }
 
 impl Engine {
-    pub fn new(study: Study, cache: &Path) -> Arc<Engine> {
-        let cache = Arc::new(Cache::new(cache));
+    pub fn new(study: Study, cache: Cache, interrupted: Arc<AtomicBool>) -> Arc<Engine> {
+        let cache = Arc::new(cache);
         let files = FileDigests::load(&cache, note_name(&study, "files"));
-        Arc::new(Engine { study, cache, files, interrupted: Arc::default() })
+        Arc::new(Engine { study, cache, files, interrupted })
     }
 }
 

@@ -5,15 +5,16 @@ mod dispatch;
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use shmake_cache::{Digest, Lookup};
-use shmake_core::{Data, Error, Input, Work, cores};
+use shmake_core::{Data, Error, cores};
 
+use super::progress::say;
 use super::report::{self, Outcome, RecordCounts, Run, TaskReport};
 use super::result::{Finished, Record};
 use super::schedule::{Ledger, Options};
-use super::task::{Job, Slot, Task};
+use super::task::{Job, Resolved, Slot, Task};
 use super::{Engine, work};
 use crate::study::CellId;
 use dispatch::Running;
@@ -82,39 +83,44 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Turns a cell whose inputs are done into tasks, and settles those that the cache has.
-    fn expand(&mut self, id: CellId) {
-        let (engine, cell) = (self.engine, &self.engine.study.graph[id]);
-        let resolved = {
-            let _core = cores::Claim::take();
-            work::contain(|| engine.resolve(id, &self.run.results))
-        };
-        let resolved = match resolved {
-            Ok(resolved) => resolved,
-            Err(error) => {
-                self.run.tasks.insert((id, None), TaskReport::new(&cell.name, None, Outcome::Skipped, None));
-                return self.give_up((id, None), &error, true);
-            }
-        };
+    /// Turns the cells whose inputs are done into tasks. The remote is asked for a whole wave of them at once.
+    fn expand_all(&mut self) {
+        while !self.resolvable.is_empty() {
+            let wave: Vec<Resolved> =
+                std::mem::take(&mut self.resolvable).into_iter().filter_map(|id| self.resolve(id)).collect();
+            let unforced = wave.iter().filter(|resolved| !self.options.forced.contains(&resolved.cell));
+            self.engine.cache.fetch_records(unforced.flat_map(Resolved::keys).map(|(_, key)| key));
+            wave.into_iter().for_each(|resolved| self.expand(resolved));
+        }
+    }
+
+    fn resolve(&mut self, id: CellId) -> Option<Resolved> {
+        let _core = cores::Claim::take();
+        let resolved = work::contain(|| self.engine.resolve(id, &self.run.results));
+        if let Err(error) = &resolved {
+            let name = &self.engine.study.graph[id].name;
+            self.run.tasks.insert((id, None), TaskReport::new(name, None, Outcome::Skipped, None));
+            self.give_up((id, None), error, true);
+        }
+        resolved.ok()
+    }
+
+    /// Makes a cell's tasks, and settles those that the cache has.
+    fn expand(&mut self, resolved: Resolved) {
+        let (engine, id) = (self.engine, resolved.cell);
+        let cell = &engine.study.graph[id];
         for warning in resolved.listing.warnings.iter().map(|warning| format!("warning: {}: {warning}", cell.stage)) {
             if self.ledger.announced.insert(Digest::of(warning.as_bytes())) {
-                self.ledger.progress.say(&warning);
+                say(&warning);
             }
         }
         let keys = resolved.keys();
-        let parts = resolved.inputs.first().map_or(resolved.recipe.records.len(), |input| input.pieces().len());
-        let counts = matches!(cell.parsed.stage.work(), Work::Files(_) | Work::Rows(_) | Work::Tables(_))
-            .then_some(RecordCounts { ran: 0, cached: parts });
+        let parts = resolved.part_keys(&cell.parsed.stage.work());
+        let counts = parts.as_ref().map(|parts| RecordCounts { ran: 0, cached: parts.len() });
+        self.ledger.keys.extend(parts.into_iter().flatten().chain(keys.iter().map(|&(_, key)| key)));
         self.open
             .insert(id, Open { recipe: resolved.recipe.clone(), records: vec![None; keys.len()], missing: keys.len() });
-        let inputs = (cell.inputs.iter().zip(&resolved.inputs))
-            .map(|(link, finished)| Input {
-                source: link.source.clone(),
-                cell: link.values.clone(),
-                data: self.share(link.cell, finished),
-            })
-            .collect();
-        let job = Arc::new(Job { resolved, inputs, split: OnceLock::new() });
+        let job = Job::new(&engine.study, resolved, |input, finished| self.share(input, finished));
 
         for (fold, key) in keys {
             let task = Task { job: job.clone(), fold, key };
@@ -126,7 +132,7 @@ impl<'a> Pass<'a> {
                 continue;
             }
             match self.lookup(&task) {
-                Lookup::Found(record) => self.complete(task.slot(), &Arc::new(record), Outcome::Cached),
+                Lookup::Found(record) => self.complete(task.slot(), &Arc::new(record), self.found(key)),
                 lookup => {
                     if matches!(lookup, Lookup::Damaged) {
                         self.warn_of_damage(&task);
@@ -157,13 +163,18 @@ impl<'a> Pass<'a> {
         if self.is_forced(task) { Lookup::Absent } else { self.engine.cache.whole_record(task.key) }
     }
 
+    /// The outcome of a task whose record was there.
+    fn found(&self, key: Digest) -> Outcome {
+        if self.engine.cache.was_fetched(key) { Outcome::Fetched } else { Outcome::Cached }
+    }
+
     fn label(&self, (id, fold): Slot) -> String {
         report::label(&self.engine.study.graph[id].name, fold)
     }
 
     fn warn_of_damage(&mut self, task: &Task) {
         if self.ledger.announced.insert(task.key) {
-            self.ledger.progress.say(&format!(
+            say(&format!(
                 "warning: {}: its cached result is damaged or missing, and is computed again",
                 self.label(task.slot())
             ));
@@ -213,7 +224,7 @@ impl<'a> Pass<'a> {
             Error::Damaged => self.damaged = true,
             Error::Failed(problem) => {
                 if announce {
-                    self.ledger.progress.say(&self.engine.render(slot.0, &self.label(slot), problem));
+                    say(&self.engine.render(slot.0, &self.label(slot), problem));
                 }
                 let report = self.run.tasks.get_mut(&slot).expect("every task has a report");
                 (report.outcome, report.error, report.records) = (Outcome::Failed, Some(problem.to_string()), None);

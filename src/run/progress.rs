@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use shmake_cache::Digest;
+use shmake_cache::{Digest, Observer};
 
 use super::context::Gauge;
 use super::report::TaskReport;
@@ -16,6 +17,62 @@ const BAR_AFTER: Duration = Duration::from_millis(200);
 /// Without a terminal, a running task gets a line this often.
 const LINE_EVERY: Duration = Duration::from_secs(30);
 const BAR_STEPS: u64 = 1000;
+
+/// `None` without a terminal.
+static BARS: LazyLock<Option<MultiProgress>> =
+    LazyLock::new(|| std::io::stderr().is_terminal().then(MultiProgress::new).filter(|bars| !bars.is_hidden()));
+
+/// Writes a line above the bars.
+pub fn say(text: &str) {
+    let write = || drop(std::io::stderr().write_all(format!("{}\n", text.trim_end()).as_bytes()));
+    match &*BARS {
+        Some(bars) => bars.suspend(write),
+        None => write(),
+    }
+}
+
+/// Shows what moves to and from a remote.
+pub struct Transfers {
+    interrupted: Arc<AtomicBool>,
+    /// When the last line was due, and the bar, while something moves.
+    shown: Mutex<Option<(Instant, Option<ProgressBar>)>>,
+}
+
+impl Transfers {
+    pub fn new(interrupted: Arc<AtomicBool>) -> Self {
+        Transfers { interrupted, shown: Mutex::default() }
+    }
+}
+
+impl Observer for Transfers {
+    fn warn(&self, text: &str) {
+        say(&format!("warning: {text}"));
+    }
+
+    fn progress(&self, verb: &'static str, moved: u64, total: u64) {
+        let Ok(mut shown) = self.shown.lock() else { return };
+        if moved >= total {
+            shown.take_if(|_| total > 0).and_then(|shown| shown.1).inspect(ProgressBar::finish_and_clear);
+            return;
+        }
+        let label = format!("{verb} {}", bytesize::ByteSize(total).display().si());
+        match shown.get_or_insert_with(|| (Instant::now(), BARS.as_ref().map(bar))) {
+            (_, Some(bar)) => {
+                bar.set_prefix(label);
+                bar.set_position(moved * BAR_STEPS / total);
+            }
+            (since, None) if since.elapsed() >= LINE_EVERY => {
+                *since = Instant::now();
+                say(&format!("{label}: {} %", moved * 100 / total));
+            }
+            _ => {}
+        }
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Relaxed)
+    }
+}
 
 struct Running {
     label: String,
@@ -60,17 +117,8 @@ fn time_left(seconds: Option<f64>) -> String {
 
 impl Progress {
     pub fn new() -> Self {
-        let bars = std::io::stderr().is_terminal().then(MultiProgress::new).filter(|bars| !bars.is_hidden());
-        let terminal = bars.map(|bars| (bars.clone(), bar(&bars)));
+        let terminal = BARS.as_ref().map(|bars| (bars.clone(), bar(bars)));
         Progress { terminal, running: HashMap::new(), spent: HashMap::new(), last_tick: Instant::now() }
-    }
-
-    pub fn say(&self, text: &str) {
-        let write = || drop(std::io::stderr().write_all(format!("{}\n", text.trim_end()).as_bytes()));
-        match &self.terminal {
-            Some((bars, _)) => bars.suspend(write),
-            None => write(),
-        }
     }
 
     pub fn start(&mut self, key: Digest, label: String, kind: &'static str) -> Arc<Gauge> {
@@ -82,22 +130,22 @@ impl Progress {
         gauge
     }
 
-    /// Ends a task's display, and gives the seconds it took.
-    pub fn stop(&mut self, key: Digest) -> f64 {
-        let Some(running) = self.running.remove(&key) else { return 0.0 };
+    /// Ends a task's display, and gives the seconds it took if it ran here.
+    pub fn stop(&mut self, key: Digest) -> Option<f64> {
+        let running = self.running.remove(&key)?;
         running.bar.inspect(ProgressBar::finish_and_clear);
         let seconds = running.started.elapsed().as_secs_f64();
         let spent = self.spent.entry(running.kind).or_default();
         *spent = (spent.0 + seconds, spent.1 + 1);
-        seconds
+        Some(seconds)
     }
 
-    pub fn ran(&self, task: &TaskReport) {
+    pub fn ran(task: &TaskReport) {
         let records = task.records.map(|counts| match counts.cached {
             0 => format!(", {}", shmake_core::count(counts.ran, "record")),
             cached => format!(", {} of {} records", counts.ran, counts.ran + cached),
         });
-        self.say(&format!("ran {} ({:.2} s{})", task.label(), task.seconds, records.unwrap_or_default()));
+        say(&format!("ran {} ({:.2} s{})", task.label(), task.seconds, records.unwrap_or_default()));
     }
 
     /// Redraws. `cells` is how many are done and how many there are; `waiting` gives the kind of each
@@ -125,7 +173,7 @@ impl Progress {
                 _ => {}
             }
         }
-        lines.iter().for_each(|line| self.say(line));
+        lines.iter().for_each(|line| say(line));
         if let Some((_, whole)) = &self.terminal {
             whole.set_prefix(format!("{} of {} cells", cells.0, cells.1));
             whole.set_message(time_left(self.seconds_left(cores, waiting)));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shmake_cache::Digest;
 
 use super::result::Results;
@@ -13,12 +13,14 @@ use super::task::Slot;
 pub enum Outcome {
     Ran,
     Cached,
+    /// Taken from the remote.
+    Fetched,
     Failed,
     /// Not started, or stopped, because of a failure or an interruption.
     Skipped,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordCounts {
     pub ran: usize,
     pub cached: usize,
@@ -66,6 +68,8 @@ pub struct Run {
     /// The cells that are done.
     pub results: Results,
     pub tasks: BTreeMap<Slot, TaskReport>,
+    /// The keys of all tasks and parts that were looked for.
+    pub keys: Vec<Digest>,
     pub interrupted: bool,
 }
 

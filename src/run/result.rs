@@ -141,6 +141,13 @@ impl Finished {
         self.records.iter().flat_map(|record| &record.blobs).map(|blob| blob.size)
     }
 
+    /// The blobs of the result itself, without those of its extras.
+    pub fn main_blobs(&self) -> impl Iterator<Item = &Blob> {
+        self.records
+            .iter()
+            .flat_map(|record| &record.blobs[..record.blobs.len().saturating_sub(record.details.extras.len())])
+    }
+
     pub fn extras(&self) -> &[(String, Form)] {
         &self.records[0].details.extras
     }
@@ -156,8 +163,16 @@ impl Engine {
         Data::new(Reader { cache: self.cache.clone(), finished: finished.clone(), searched: Once::new() })
     }
 
+    /// The result that the cache or the remote has under a cell's keys.
+    pub fn stored(&self, id: CellId, keys: &[Digest]) -> Option<Arc<Finished>> {
+        self.cache.fetch_records(keys.iter().copied());
+        let records = keys.iter().map(|&key| self.cache.record(key).map(Arc::new)).collect::<Option<Vec<_>>>()?;
+        (!records.is_empty()).then(|| Arc::new(Finished::new(records, self.study.graph[id].about.per_fold)))
+    }
+
     /// Stacks the tables of single records, and their extras of each name.
     pub(super) fn stack_tables(&self, records: Vec<Record>) -> Result<Record> {
+        self.cache.fetch_blobs(records.iter().flat_map(|record| &record.blobs));
         let cautions = records.iter().flat_map(|record| record.details.cautions.clone()).collect();
         let each: Vec<_> = records.into_iter().map(|one| Arc::new(Finished::new(vec![Arc::new(one)], false))).collect();
         // Every record is read before the first error counts, so that one pass finds all damage.
@@ -191,16 +206,26 @@ impl Reader {
         record.blobs.get(at).and_then(|blob| self.cache.get(blob)).ok_or_else(|| {
             // Damage seldom comes alone. Finding all of it now lets one pass heal the whole result.
             let all = self.finished.records.iter().flat_map(|record| &record.blobs);
-            self.searched.call_once(|| all.for_each(|blob| drop(self.cache.get(blob))));
+            self.searched.call_once(|| {
+                self.cache.fetch_blobs(all.clone());
+                all.for_each(|blob| drop(self.cache.get(blob)));
+            });
             Error::Damaged
         })
     }
 
-    fn extra(&self, record: &Record, name: &str) -> Result<Bytes> {
-        let extras = &record.details.extras;
-        let unknown = || Problem::unknown("output", name, &extras.iter().map(|extra| &extra.0).collect::<Vec<_>>());
-        let at = extras.iter().position(|extra| extra.0 == name).ok_or_else(unknown)?;
-        self.blob(record, record.blobs.len() - extras.len() + at)
+    /// The main blob of each record, or that of an extra.
+    fn of_each(&self, extra: Option<&str>) -> Result<impl Iterator<Item = Result<Bytes>>> {
+        let place = |record: &Arc<Record>| {
+            let (Some(name), extras) = (extra, &record.details.extras) else { return Ok(0) };
+            let unknown = || Problem::unknown("output", name, &extras.iter().map(|extra| &extra.0).collect::<Vec<_>>());
+            let at = extras.iter().position(|extra| extra.0 == name).ok_or_else(unknown)?;
+            Ok(record.blobs.len().saturating_sub(extras.len()) + at)
+        };
+        let records = &self.finished.records;
+        let places = records.iter().map(place).collect::<Result<Vec<usize>>>()?;
+        self.cache.fetch_blobs(records.iter().zip(&places).filter_map(|(record, &at)| record.blobs.get(at)));
+        Ok(records.iter().zip(places).map(|(record, at)| self.blob(record, at)))
     }
 }
 
@@ -218,19 +243,13 @@ impl Stored for Reader {
     }
 
     fn table(&self, extra: Option<&str>) -> Result<Table> {
-        let table = |record: &Arc<Record>| -> Result<Table> {
-            Ok(parquet::read_table(extra.map_or_else(|| self.blob(record, 0), |name| self.extra(record, name))?)?)
-        };
-        let records = &self.finished.records;
-        if self.finished.per_fold {
-            Ok(predictions::join_folds(records.iter().map(table).collect::<Result<Vec<_>>>()?))
-        } else {
-            table(&records[0])
-        }
+        let tables = self.of_each(extra)?.map(|bytes| Ok(parquet::read_table(bytes?)?));
+        let mut tables = tables.collect::<Result<Vec<_>>>()?;
+        Ok(if self.finished.per_fold { predictions::join_folds(tables) } else { tables.swap_remove(0) })
     }
 
     fn bytes(&self, extra: &str) -> Result<Vec<Bytes>> {
-        self.finished.records.iter().map(|record| self.extra(record, extra)).collect()
+        self.of_each(Some(extra))?.collect()
     }
 
     fn scratch(&self) -> Result<std::fs::File> {

@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use shmake_cache::Digest;
+use shmake_cache::{Digest, Lease};
 use shmake_core::{Error, Problem, Result};
 
 use super::history::History;
@@ -15,6 +15,7 @@ use super::pass::Pass;
 use super::progress::Progress;
 use super::report::{Outcome, Run};
 use super::result::Results;
+use super::slurm::Cluster;
 use super::{Engine, Limits};
 use crate::study::CellId;
 
@@ -23,6 +24,14 @@ pub struct Options {
     pub keep_going: bool,
     /// Cells to compute even if they are cached.
     pub forced: HashSet<CellId>,
+    /// If tasks go to Slurm, how often one whose job has died is submitted again.
+    pub slurm_retries: Option<usize>,
+}
+
+impl Options {
+    pub fn new(limits: Limits) -> Self {
+        Options { limits, keep_going: false, forced: HashSet::new(), slurm_retries: None }
+    }
 }
 
 /// What one pass hands on to the next.
@@ -33,15 +42,25 @@ pub struct Ledger {
     pub settled: HashMap<Digest, Option<Problem>>,
     /// What has been warned of, so that it is said once.
     pub announced: HashSet<Digest>,
+    pub cluster: Option<Cluster>,
+    /// The keys of all tasks and parts so far.
+    pub keys: Vec<Digest>,
+    /// Taken when the first task starts, so that an idle run writes nothing. It holds so many of `keys`.
+    lease: Option<(Option<Lease>, usize)>,
 }
 
 impl Ledger {
-    fn new() -> Self {
-        Ledger {
-            progress: Progress::new(),
-            history: History::new(),
-            settled: HashMap::new(),
-            announced: HashSet::new(),
+    fn new(options: &Options) -> Self {
+        let (history, settled, announced, keys, lease) = Default::default();
+        let cluster = options.slurm_retries.map(Cluster::new);
+        Ledger { progress: Progress::new(), history, settled, announced, cluster, keys, lease }
+    }
+
+    /// Keeps `gc` from all that the run has used or is about to make.
+    pub fn hold_keys(&mut self, engine: &Engine) {
+        let (lease, held) = self.lease.get_or_insert_with(|| (engine.cache.lease(), 0));
+        if let Some(lease) = lease {
+            lease.hold(&self.keys[std::mem::replace(held, self.keys.len())..]);
         }
     }
 }
@@ -55,7 +74,7 @@ impl Engine {
         options: &Options,
         read: impl Fn(&Results) -> Result<T>,
     ) -> (Run, Result<T>) {
-        let (mut run, mut ledger) = (Run::default(), Ledger::new());
+        let (mut run, mut ledger) = (Run::default(), Ledger::new(options));
         // Each pass heals at least one step of a chain, unless blobs are damaged as fast as they are made.
         let mut passes_left = 2 * cells.len() + 2;
         let value = loop {
@@ -76,6 +95,8 @@ impl Engine {
             }
         };
         run.interrupted = self.proceed().is_err();
+        self.cache.note_use(&ledger.keys);
+        run.keys = ledger.keys;
         self.extend_history(ledger.history);
         self.files.save(&self.cache);
         (run, value)

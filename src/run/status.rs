@@ -1,11 +1,15 @@
 //! What a run would do, from records alone.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
+use shmake_cache::Digest;
 use shmake_core::{Error, Problem, Result};
 
-use super::result::{Details, Finished, Results};
+use super::history::History;
+use super::recipe::Recipe;
+use super::result::{Details, Results};
+use super::task::Resolved;
 use super::{Engine, explain};
 use crate::study::CellId;
 
@@ -25,6 +29,10 @@ pub struct Status {
     /// The cells that are up to date.
     pub results: Results,
     pub stale: Vec<Stale>,
+    /// Each cell's recipe and, if its inputs are up to date, the keys of its tasks.
+    pub recipes: HashMap<CellId, (Recipe, Vec<Digest>)>,
+    /// The keys of all tasks and parts, as far as they are known.
+    pub keys: Vec<Digest>,
     /// Cells whose files cannot be listed or read.
     pub problems: Vec<(CellId, Problem)>,
 }
@@ -33,50 +41,66 @@ impl Engine {
     /// `cells` must list inputs first. Nothing is written.
     pub fn status(&self, cells: &[CellId]) -> Result<Status> {
         let (graph, history, mut status) = (&self.study.graph, self.history(), Status::default());
+        // Cells that are equally deep need nothing of each other, so the remote is asked for them at once.
+        let (mut depths, mut waves, mut stale) = (HashMap::new(), BTreeMap::<usize, Vec<_>>::new(), BTreeMap::new());
         for &id in cells {
-            let cell = &graph[id];
-            let resolved = match self.resolve(id, &status.results) {
-                Ok(resolved) => resolved,
-                Err(Error::Failed(problem)) => {
-                    status.problems.push((id, *problem));
-                    continue;
-                }
-                Err(other) => return Err(other),
-            };
-            let mut after: Vec<CellId> = cell.needs().filter(|need| !status.results.contains_key(need)).collect();
-            after.dedup();
-            let mut share = None;
-            if after.is_empty() {
-                let keys = resolved.keys();
-                let records: Vec<_> =
-                    keys.iter().filter_map(|&(_, key)| self.cache.record(key).found().map(Arc::new)).collect();
-                if records.len() == keys.len() {
-                    status.results.insert(id, Arc::new(Finished::new(records, cell.about.per_fold)));
-                    continue;
-                }
-                let (cached, all, noun) = match resolved.part_keys(&cell.parsed.stage.work()) {
-                    Some(parts) => (
-                        parts.iter().filter_map(|&key| self.cache.record::<Details>(key).found()).count(),
-                        parts.len(),
-                        "records",
-                    ),
-                    None => (records.len(), keys.len(), "folds"),
-                };
-                share = (cached > 0).then(|| format!("{} of {all} {noun}", all - cached));
-            }
-            let inputs: Vec<&str> = cell.needs().map(|need| &*graph[need].name).collect();
-            let files: Vec<&str> = cell.parsed.stage.files().into_iter().map(|path| path.text()).collect();
-            let mut reasons = match history.get(&cell.name) {
-                Some(last) => explain::differences(last, &resolved.recipe, &inputs, &files),
-                None => vec!["has not run yet".to_owned()],
-            };
-            if reasons.is_empty() && after.is_empty() {
-                reasons.push("its result is no longer in the cache".to_owned());
-            }
-            let after = after.iter().map(|&need| graph[need].name.clone()).collect();
-            status.stale.push(Stale { name: cell.name.clone(), reasons, after, share });
+            let depth = graph[id].needs().map(|need| depths[&need] + 1).max().unwrap_or(0);
+            depths.insert(id, depth);
+            waves.entry(depth).or_default().push(id);
         }
+        for ids in waves.into_values() {
+            let mut wave = Vec::new();
+            for id in ids {
+                match self.resolve(id, &status.results) {
+                    Ok(resolved) if graph[id].needs().all(|need| status.results.contains_key(&need)) => {
+                        wave.push((resolved.keys().into_iter().map(|(_, key)| key).collect(), resolved));
+                    }
+                    Ok(resolved) => wave.push((Vec::new(), resolved)),
+                    Err(Error::Failed(problem)) => status.problems.push((id, *problem)),
+                    Err(other) => return Err(other),
+                }
+            }
+            self.cache.fetch_records(wave.iter().flat_map(|(keys, _)| keys).copied());
+            for (keys, resolved) in wave {
+                let id = resolved.cell;
+                let parts = (!keys.is_empty()).then(|| resolved.part_keys(&graph[id].parsed.stage.work())).flatten();
+                if let Some(finished) = self.stored(id, &keys) {
+                    status.results.insert(id, finished);
+                } else {
+                    let share =
+                        parts.as_ref().map_or_else(|| self.share(&keys, "folds"), |parts| self.share(parts, "records"));
+                    stale.insert(id, self.stale(&resolved, share, &history, &status.results));
+                }
+                status.keys.extend(parts.iter().flatten().chain(&keys));
+                status.recipes.insert(id, (resolved.recipe, keys));
+            }
+        }
+        status.stale = stale.into_values().collect();
         Ok(status)
+    }
+
+    /// How many of a cell's pieces would run, unless all would.
+    fn share(&self, keys: &[Digest], noun: &str) -> Option<String> {
+        self.cache.fetch_records(keys.iter().copied());
+        let cached = keys.iter().filter_map(|&key| self.cache.record::<Details>(key)).count();
+        (cached > 0).then(|| format!("{} of {} {noun}", keys.len() - cached, keys.len()))
+    }
+
+    fn stale(&self, resolved: &Resolved, share: Option<String>, history: &History, done: &Results) -> Stale {
+        let (graph, cell) = (&self.study.graph, &self.study.graph[resolved.cell]);
+        let mut after: Vec<String> =
+            cell.needs().filter(|need| !done.contains_key(need)).map(|need| graph[need].name.clone()).collect();
+        after.dedup();
+        let inputs: Vec<&str> = cell.needs().map(|need| &*graph[need].name).collect();
+        let files: Vec<&str> = cell.parsed.stage.files().into_iter().map(|path| path.text()).collect();
+        let mut reasons = match history.get(&cell.name) {
+            Some(last) => explain::differences(last, &resolved.recipe, &inputs, &files),
+            None => vec!["has not run yet".to_owned()],
+        };
+        if reasons.is_empty() && after.is_empty() {
+            reasons.push("its result is no longer in the cache".to_owned());
+        }
+        Stale { name: cell.name.clone(), reasons, after, share }
     }
 
     /// A cell's problem, shown at the field at fault or else at its stage.

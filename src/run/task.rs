@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use shmake_cache::Digest;
-use shmake_core::{Error, Input, Listed, Listing, Problem, Result, UserPath, Work, cores};
+use shmake_core::{Data, Error, Input, Listed, Listing, Problem, Result, UserPath, Work, cores};
 use shmake_data::Split;
 
 use super::Engine;
 use super::recipe::{InputFact, Recipe, RecordFact};
 use super::result::{Finished, Results};
-use crate::study::CellId;
+use crate::study::{CellId, Study};
 
 /// A cell with everything that it is made from resolved to content.
 pub struct Resolved {
@@ -28,6 +28,24 @@ pub struct Job {
     pub resolved: Resolved,
     pub inputs: Vec<Input>,
     pub split: OnceLock<Result<Split>>,
+}
+
+impl Job {
+    /// `data` opens the result of an input.
+    pub fn new(
+        study: &Study,
+        resolved: Resolved,
+        mut data: impl FnMut(CellId, &Arc<Finished>) -> Arc<Data>,
+    ) -> Arc<Job> {
+        let inputs = (study.graph[resolved.cell].inputs.iter().zip(&resolved.inputs))
+            .map(|(link, finished)| Input {
+                source: link.source.clone(),
+                cell: link.values.clone(),
+                data: data(link.cell, finished),
+            })
+            .collect();
+        Arc::new(Job { resolved, inputs, split: OnceLock::new() })
+    }
 }
 
 /// One cell, or one fold of it. It holds all that is needed to compute it anywhere.

@@ -111,9 +111,12 @@ pub fn kinds() -> Vec<Kind> {
 fn run(folder: &Path, stages: &str) -> (Arc<Engine>, Run) {
     let path = folder.join("study.yaml");
     std::fs::write(&path, format!("stages: {{{stages}}}")).unwrap();
-    let engine = Engine::new(Study::load(&path, &[]).unwrap_or_else(|problems| panic!("{problems}")), folder);
-    let options =
-        Options { limits: Limits::new(NonZero::new(4), Some(10 << 30)), keep_going: true, forced: Default::default() };
+    let engine = Engine::new(
+        Study::load(&path, &[]).unwrap_or_else(|problems| panic!("{problems}")),
+        shmake_cache::Cache::new(folder, None),
+        Default::default(),
+    );
+    let options = Options { keep_going: true, ..Options::new(Limits::new(NonZero::new(4), Some(10 << 30))) };
     let (run, _) = engine.run(&engine.study.targets(&[]).unwrap(), &options, |_| Ok(()));
     (engine, run)
 }

@@ -15,6 +15,7 @@ use super::report::RecordCounts;
 use super::result::{self, Content, Record};
 use super::task::{Resolved, Task};
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Computed {
     pub record: Record,
     pub records: Option<RecordCounts>,
@@ -47,6 +48,10 @@ impl Worker<'_> {
         let keys = job.resolved.part_keys(&work).unwrap_or_default();
         let whole =
             |output| Ok::<_, Error>(Computed { record: self.store(output, &cx)?, records: None, healed: false });
+        if matches!(work, Work::Whole(_) | Work::Folds(_)) {
+            let inputs = job.resolved.inputs.iter().chain(&job.resolved.split);
+            engine.cache.fetch_blobs(inputs.flat_map(|input| input.main_blobs()));
+        }
         let mut computed = match work {
             Work::Files(work) => self.files(work, &keys)?,
             Work::Rows(work) => {
@@ -151,10 +156,14 @@ impl Worker<'_> {
         join: impl FnOnce(Vec<Record>) -> Result<Record>,
     ) -> Result<Computed> {
         let cache = &self.engine.cache;
+        cache.fetch_records(keys.iter().copied().filter(|_| !self.force));
         let found = cores::map(keys.len(), |at| if self.force { Lookup::Absent } else { cache.whole_record(keys[at]) });
         let healed = found.iter().any(|lookup| matches!(lookup, Lookup::Damaged));
         let mut records: Vec<Option<Record>> = found.into_iter().map(Lookup::found).collect();
         let missing: Vec<usize> = (0..keys.len()).filter(|&at| records[at].is_none()).collect();
+        if let Some(input) = self.task.job.resolved.inputs.first() {
+            cache.fetch_blobs(missing.iter().filter_map(|&at| input.records[0].blobs.get(at)));
+        }
 
         let done = AtomicUsize::new(0);
         // A bad file does not stop the others, so that one run names them all.

@@ -77,6 +77,14 @@ fn kind(entry: &Entry, params: &Params) -> Result<&'static Kind, Vec<Problem>> {
         return Err(vec![Problem::new("the stage has no `kind`").hint(hint).at(entry.place)]);
     };
     let name: String = tree::read(&params.substitute(node, &[])?)?;
+    // The one kind whose type is the user's to say.
+    let says = |field: &str, word: &str| {
+        let node = entry.value.get(field).and_then(|node| params.substitute(node, &[]).ok());
+        node.is_some_and(|node| node.text().is_some_and(|text| text.eq_ignore_ascii_case(word)))
+    };
+    if name == "command" && says("gives", "table") {
+        return Ok(shmake_command::giving_table(says("together", "true")));
+    }
     kinds::find(&name).map_err(|problem| vec![problem.at(node.place)])
 }
 

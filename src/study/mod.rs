@@ -7,6 +7,7 @@ mod matrix;
 mod model;
 mod overrides;
 mod plan;
+mod resources;
 mod source;
 mod substitute;
 
@@ -19,6 +20,7 @@ use shmake_core::tree::{self, Node};
 use shmake_core::{About, Parsed, Problem};
 
 use matrix::Reference;
+pub use resources::Resources;
 pub use source::{Findings, Source};
 
 pub type CellId = NodeIndex;
@@ -36,6 +38,7 @@ pub struct Cell {
     pub seed: Option<[u64; 2]>,
     pub inputs: Vec<Link>,
     pub split: Option<CellId>,
+    pub resources: Resources,
     /// The stage's mapping, which knows the place of each field.
     pub node: Node,
 }
@@ -64,7 +67,10 @@ pub struct Study {
 impl Study {
     /// Reads and checks a study. The error is the text of every problem found.
     pub fn load(path: &Path, overrides: &[String]) -> Result<Study, String> {
-        let source = Source::read(path, overrides)?;
+        Study::new(Source::read(path, overrides)?)
+    }
+
+    pub fn new(source: Source) -> Result<Study, String> {
         let mut findings = Findings::default();
         let root = tree::parse(&source.text).map_or_else(
             |(root, problems)| {
@@ -73,7 +79,17 @@ impl Study {
             },
             Some,
         );
-        let graph = root.map(|root| plan::build(root, overrides, &mut findings));
+        let mut graph = root.map(|root| plan::build(root, &source.overrides, &mut findings));
+        for cell in graph.iter_mut().flat_map(DiGraph::node_weights_mut) {
+            match cell.parsed.stage.locate(source.folder()) {
+                Ok(names) if names.is_empty() => {}
+                Ok(names) => _ = cell.parsed.fields.insert("found".into(), names.into()),
+                Err(problem) => {
+                    let place = cell.node.place_of(problem.field.as_deref().unwrap_or(""));
+                    findings.add(&cell.stage, problem.at(place));
+                }
+            }
+        }
         match graph {
             Some(graph) if findings.is_empty() => Ok(Study { source, graph }),
             _ => Err(source.render_all(findings)),

@@ -24,6 +24,7 @@ pub fn apply(root: &mut Node, argument: &str, index: usize) -> Result<Option<Str
         _ if has("params", &steps) => "params",
         ["seed"] => return set(root, &steps, value).map(|()| None).map_err(fail),
         [stage, _, ..] if has("stages", &[stage]) => "stages",
+        ["slurm", _, ..] => return set(root, &steps, value).map(|()| None).map_err(fail),
         _ => return Err(fail(unknown(root, &steps))),
     };
     set(root, &[&[section], &steps[..]].concat(), value).map_err(fail)?;

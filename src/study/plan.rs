@@ -9,9 +9,9 @@ use super::cells::{self, Draft, Wired};
 use super::declare::{Declared, declare};
 use super::matrix::{self, MAX_CELLS};
 use super::substitute::Params;
-use super::{Cell, Findings, Link, model, overrides};
+use super::{Cell, Findings, Link, Resources, model, overrides};
 
-const SECTIONS: [&str; 3] = ["seed", "params", "stages"];
+const SECTIONS: [&str; 4] = ["seed", "params", "stages", "slurm"];
 const MAX_STAGES: usize = 10_000;
 
 /// The graph of cells. It is complete only if `findings` stays empty.
@@ -25,8 +25,14 @@ pub fn build(mut root: Node, arguments: &[String], findings: &mut Findings) -> D
         .get("seed")
         .and_then(|seed| findings.take("", params.substitute(seed, &[]).and_then(|seed| tree::read(&seed))));
 
+    let resources = root
+        .get("slurm")
+        .and_then(|node| findings.take("", params.substitute(node, &[]).and_then(|node| tree::read(&node))))
+        .unwrap_or_default();
+
     let mut declared = declare(stages, &params, findings);
-    let mut planner = Planner { params: &params, seed: seed.unwrap_or(0), graph: DiGraph::new(), cells: 0, findings };
+    let mut planner =
+        Planner { params: &params, seed: seed.unwrap_or(0), resources, graph: DiGraph::new(), cells: 0, findings };
     let mut drafts: Vec<Option<Vec<Draft>>> = stages.iter().map(|_| None).collect();
     for at in order(&mut declared, planner.findings) {
         drafts[at] = planner.stage(&declared[at], &drafts);
@@ -92,6 +98,7 @@ fn order(declared: &mut [Declared], findings: &mut Findings) -> Vec<usize> {
 struct Planner<'a> {
     params: &'a Params,
     seed: u64,
+    resources: Resources,
     graph: DiGraph<Cell, ()>,
     cells: usize,
     findings: &'a mut Findings,
@@ -165,6 +172,8 @@ impl Planner<'_> {
             self.findings.add(&entry.key, problem);
         }
         let own_seed = node.get("seed").and_then(|seed| self.findings.take(&entry.key, tree::read::<u64>(seed)));
+        let own = node.get("slurm").and_then(|node| self.findings.take(&entry.key, tree::read::<Resources>(node)));
+        let resources = own.unwrap_or_default().or(&self.resources);
         let Some(parsed) = self.parse(entry, kind, &node, input.map(|input| input.outline.clone()).unwrap_or_default())
         else {
             return draft;
@@ -188,8 +197,18 @@ impl Planner<'_> {
                 }
             }
             let seed = parsed.stage.is_random().then_some([self.seed, own_seed.unwrap_or(0)]);
-            let cell =
-                Cell { stage: entry.key.clone(), values, name, about: kind.about, parsed, seed, inputs, split, node };
+            let cell = Cell {
+                stage: entry.key.clone(),
+                values,
+                name,
+                about: kind.about,
+                parsed,
+                seed,
+                inputs,
+                split,
+                resources,
+                node,
+            };
             let needs: std::collections::BTreeSet<_> = cell.needs().collect();
             let id = self.graph.add_node(cell);
             needs.into_iter().for_each(|need| _ = self.graph.add_edge(need, id, ()));

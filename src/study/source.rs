@@ -12,10 +12,11 @@ const MAX_BYTES: u64 = 16 << 20;
 /// How much of a long line is shown on either side of the place.
 const CONTEXT: usize = 100;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
-    overrides: Vec<String>,
+    pub overrides: Vec<String>,
 }
 
 /// Problems, each with the stage it is in. The cells of a stage often share one; it is kept once.

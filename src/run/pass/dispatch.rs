@@ -8,6 +8,7 @@ use shmake_core::{Error, Problem, Result, Work, cores};
 
 use super::Pass;
 use crate::run::limits::STACK;
+use crate::run::progress::{Progress, say};
 use crate::run::report::{Outcome, TaskReport};
 use crate::run::task::Task;
 use crate::run::work::{self, Computed, Worker};
@@ -21,7 +22,8 @@ const GRACE: Duration = Duration::from_millis(700);
 pub struct Running {
     task: Task,
     memory: u64,
-    _lock: Lock,
+    /// Jobs on a cluster take none.
+    _lock: Option<Lock>,
 }
 
 impl Pass<'_> {
@@ -31,19 +33,29 @@ impl Pass<'_> {
         loop {
             if deadline.is_none() && self.engine.proceed().is_err() {
                 (deadline, self.stopping) = (Some(Instant::now() + GRACE), true);
+                if let Some(cluster) = &mut self.ledger.cluster {
+                    cluster.cancel();
+                    self.running.clear();
+                }
             }
             if last_retry.elapsed() >= TICK {
                 last_retry = Instant::now();
                 std::mem::take(&mut self.locked).into_iter().for_each(|task| self.enqueue(task));
             }
-            while let Some(id) = self.resolvable.pop_front() {
-                self.expand(id);
+            self.expand_all();
+            if !(self.ready.is_empty() && self.running.is_empty()) {
+                self.ledger.hold_keys(self.engine);
             }
-            self.admit(&sender);
+            if self.ledger.cluster.is_some() {
+                self.delegate()
+            } else {
+                self.admit(&sender)
+            }
             if !self.resolvable.is_empty() {
                 continue;
             }
-            let is_idle = self.running.is_empty() && (self.stopping || self.locked.is_empty());
+            let is_idle =
+                self.running.is_empty() && (self.stopping || (self.locked.is_empty() && self.ready.is_empty()));
             if is_idle || deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 break;
             }
@@ -80,14 +92,33 @@ impl Pass<'_> {
             let (_, task) = self.ready.pop_first().expect("it was just looked at");
             let Some(lock) = self.engine.cache.try_lock(task.key) else {
                 if self.ledger.announced.insert(task.key) {
-                    self.ledger.progress.say(&format!("waiting for another run to finish {}", self.label(task.slot())));
+                    say(&format!("waiting for another run to finish {}", self.label(task.slot())));
                 }
                 self.locked.push(task);
                 continue;
             };
             match self.lookup(&task) {
                 Lookup::Found(record) => self.complete_with_twins(&task, record, Outcome::Cached),
-                _ => self.start(Running { task, memory, _lock: lock }, sender.clone()),
+                _ => self.start(Running { task, memory, _lock: Some(lock) }, sender.clone()),
+            }
+        }
+    }
+
+    /// Hands all ready tasks to the cluster, and takes back those that have ended there.
+    fn delegate(&mut self) {
+        let (ready, mut tasks) =
+            (if self.stopping { Default::default() } else { std::mem::take(&mut self.ready) }, Vec::new());
+        for task in ready.into_values() {
+            tasks.push((task.clone(), self.is_forced(&task)));
+            self.running.insert(task.key, Running { task, memory: 0, _lock: None });
+        }
+        let cluster = self.ledger.cluster.as_mut().expect("only a run on a cluster delegates");
+        let mut fates = if tasks.is_empty() { Vec::new() } else { cluster.submit(self.engine, tasks) };
+        fates.extend(cluster.poll(self.engine));
+        for (key, fate) in fates {
+            match fate {
+                Some(computed) => self.collect(key, computed),
+                None => self.running.remove(&key).into_iter().for_each(|running| self.enqueue(running.task)),
             }
         }
     }
@@ -113,7 +144,8 @@ impl Pass<'_> {
         let Running { task, .. } = self.running.remove(&key).expect("only running tasks report");
         let seconds = self.ledger.progress.stop(key);
         let report = self.run.tasks.get_mut(&task.slot()).expect("every task has a report");
-        report.seconds = seconds;
+        let made = computed.as_ref().ok().and_then(|computed| computed.record.details.made.as_ref());
+        report.seconds = seconds.or(made.map(|made| made.seconds)).unwrap_or(0.0);
         match computed {
             Ok(Computed { record, records, healed }) => {
                 report.records = records;
@@ -122,7 +154,7 @@ impl Pass<'_> {
                 }
                 self.ledger.settled.insert(key, None);
                 self.complete_with_twins(&task, record, Outcome::Ran);
-                self.ledger.progress.ran(&self.run.tasks[&task.slot()]);
+                Progress::ran(&self.run.tasks[&task.slot()]);
             }
             Err(error) => {
                 if let Error::Failed(problem) = &error {
