@@ -109,6 +109,16 @@ pub fn instants(cells: &[impl AsRef<str>]) -> Result<Vec<f64>, (usize, Problem)>
     all.iter().enumerate().map(settle).collect()
 }
 
+/// Reads one date. `day_first` says how to read one such as `02/03/2024`.
+pub fn instant(cell: &str, day_first: Option<bool>) -> Result<f64, Problem> {
+    let read = readings(cell).unwrap_or_default();
+    instants(&[cell]).map(|all| all[0]).or_else(|(_, problem)| match day_first {
+        _ if read == [None; 3] => Err(problem),
+        Some(day_first) => read[if day_first { 1 } else { 2 }].ok_or(problem),
+        None => Err(problem.hint("say which: `day_first: true` or `false`")),
+    })
+}
+
 /// Seconds since 1970 as `2024-01-31T14:30:00.250`, to the microsecond; `None` outside the years 1 to 9999.
 pub fn spelled(seconds: f64) -> Option<String> {
     let is_near = (-62_135_596_800.0..253_402_300_800.0).contains(&seconds);

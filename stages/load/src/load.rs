@@ -1,22 +1,30 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{
-    About, Check, Context, FromFiles, Listed, Listing, Outline, Problem, Result, Stage, Type, UserPath, Work, listing,
+    About, Check, Context, FromFiles, Listed, Listing, Outline, Problem, Result, Shape, Stage, Type, UserPath, Work,
+    listing,
 };
 use shmake_data::{Axis, Layout, Part, predictions::RESERVED};
+use shmake_formats::Format;
 
+use crate::columns::{self, Record};
 use crate::index::Index;
 use crate::pattern::Pattern;
-use crate::{npy, text};
+use crate::{arrays, delimited, text, workbook};
 
-/// Reads one record from each file: delimited text (CSV, TSV, columns apart by spaces) or NPY.
+const START_TIME: &str = "start_time";
+
+/// Reads records from delimited text, xlsx, NPY, NPZ, Parquet, MAT, HDF5, UFF 58, TDMS, LVM and WAV files.
+/// `shmake inspect FILE` shows what a file holds, and prints a stage that loads it.
 ///
-/// `record` is the file's path below the fixed part of its glob, or as the index spells it. All files
-/// must have the same channels and rate. The rate comes from a time column: one named so, one that holds
-/// times of day, or a first column that rises in even steps.
+/// `record` is the file's path below the fixed part of its glob, or as the index spells it; the records of one
+/// array add `#0`, `#1` and so on. All must have the same channels and rate. The rate is the one that the file
+/// states, or comes from a time column: one named so, one that holds times of day, or a first column that rises
+/// in even steps.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     /// Globs with `*`, `**`, `?`, `[a-z]` and `{a,b}`. `{name}` matches part of a name and makes it a label.
@@ -28,19 +36,39 @@ pub struct Load {
     /// Files to leave out, as globs of their names, their records or their paths.
     #[serde(default, skip_serializing)]
     exclude: Vec<UserPath>,
-    /// Samples a second. Needed if the files have no time column; otherwise it must agree with that within 1 %.
+    /// Samples a second. Needed if the files neither state nor show it; otherwise it must agree with them within 1 %.
     pub(crate) rate: Option<f64>,
     /// The columns to take, in this order; all by default. Columns without a header are `ch1`, `ch2` and so
     /// on, unless as many names are listed here as there are columns.
     #[serde(default)]
     pub(crate) channels: Vec<String>,
+    /// The arrays, channels or sheet to take, by name or glob: `run1/acc*` in a group, `data.signal` in a struct.
+    /// Needed if a file holds more than one record's channels. `channels` may then name them anew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) variables: Vec<String>,
+    /// Variables that become labels: a list of names, or `{column: variable}`. Each holds one value, or one for
+    /// each record of an array `[record, channel, sample]` or `[record, sample]`.
+    #[serde(default, skip_serializing_if = "Labels::is_none")]
+    pub(crate) labels: Labels,
+    /// Another file that holds `labels`, such as `y.npy` beside `X.npy`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) labels_from: Option<UserPath>,
+    /// Adds the column `start_time`: when the file says that its record starts, as `2024-01-31T14:30:00`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) start_time: bool,
+    /// Whether a start such as `02/03/2024` is in March. Needed only if a message asks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    day_first: Option<bool>,
     /// Whether the first row of numbers in a text file is really a header. Needed only if a message asks.
     pub(crate) header: Option<bool>,
     /// The decimal mark of text files. Needed only if a message asks.
     pub(crate) decimal: Option<Decimal>,
-    /// The axis of an NPY array that time runs along; the longer one by default.
-    pub(crate) time_axis: Option<TimeAxis>,
-    /// Takes samples as evenly spaced at `rate`, whatever the time column says.
+    /// Of an array's axes for channels and samples, the one that time runs along; the longer one by default.
+    pub(crate) time_axis: Option<End>,
+    /// The axis of an array that counts its records. Needed only if a message asks, or for a matrix without `labels`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) record_axis: Option<End>,
+    /// Takes samples as evenly spaced at `rate`, whatever the file says.
     #[serde(default)]
     pub(crate) ignore_time: bool,
     /// Leaves out files that cannot be read, and lists them in the output `skipped`.
@@ -57,11 +85,39 @@ pub enum Decimal {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum TimeAxis {
-    /// `[sample, channel]`
+pub enum End {
     First,
-    /// `[channel, sample]`
     Last,
+}
+
+/// Each label's column and variable.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Shape<String, Vec<String>, IndexMap<String, String>>")]
+pub struct Labels(IndexMap<String, String>);
+
+impl From<Shape<String, Vec<String>, IndexMap<String, String>>> for Labels {
+    fn from(shape: Shape<String, Vec<String>, IndexMap<String, String>>) -> Self {
+        let own = |path: String| (path.rsplit(['/', '.']).next().unwrap_or_default().to_owned(), path);
+        Labels(match shape {
+            Shape::Scalar(path) => [own(path)].into(),
+            Shape::List(paths) => paths.into_iter().map(own).collect(),
+            Shape::Map(named) => named,
+        })
+    }
+}
+
+impl Labels {
+    fn is_none(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl std::ops::Deref for Labels {
+    type Target = IndexMap<String, String>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 impl Stage for Load {
@@ -80,6 +136,13 @@ impl Stage for Load {
         self.rate.inspect(|&rate| check.positive("rate", rate));
         check.require(!self.ignore_time || self.rate.is_some(), "ignore_time", "come with a `rate`");
         check.distinct("channels", &self.channels);
+        check.distinct("variables", &self.variables);
+        if self.labels.is_empty() {
+            check.unused("labels_from", "without `labels`");
+        }
+        if !self.start_time {
+            check.unused("day_first", "without `start_time: true`");
+        }
 
         let mut labels: Option<Vec<String>> = None;
         for (field, patterns) in [("files", &self.files), ("exclude", &self.exclude)] {
@@ -96,12 +159,33 @@ impl Stage for Load {
                 check.problems.extend(problem.map(|problem| problem.field(format!("{field}.{at}"))));
             }
         }
+        let all = self.columns(labels.as_deref().unwrap_or_default());
+        let labels = labels.and(all.map_err(|problem| check.problem(problem)).ok());
         Outline { channels: (!self.channels.is_empty()).then_some(self.channels.len()), ..Outline::records(labels) }
     }
 
     fn work(&self) -> Work<'_> {
         Work::Files(self)
     }
+
+    fn files(&self) -> Vec<&UserPath> {
+        self.labels_from.iter().collect()
+    }
+}
+
+/// In lower case.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(crate) fn is_workbook(extension: &str) -> bool {
+    matches!(extension, "xlsx" | "xlsm")
+}
+
+pub(crate) fn unreadable(name: &str, error: shmake_formats::Error) -> Problem {
+    let line = error.line.map(|line| format!(":{line}")).unwrap_or_default();
+    Problem::new(format!("{name}{line}: {}", error.message))
+        .hint("save the file again, or leave it out with `exclude` or `skip_unreadable: true`")
 }
 
 fn same_set(a: &[String], b: &[String]) -> bool {
@@ -119,6 +203,45 @@ pub(crate) fn check_labels(labels: &[String]) -> std::result::Result<(), Problem
 }
 
 impl Load {
+    /// The records' labels: those that the listing gives, then those that the files hold.
+    fn columns(&self, listed: &[String]) -> std::result::Result<Vec<String>, Problem> {
+        let mut all = listed.to_vec();
+        let own = self
+            .labels
+            .keys()
+            .map(|label| ("labels", &**label))
+            .chain(self.start_time.then_some((START_TIME, START_TIME)));
+        for (field, label) in own {
+            check_labels(&[label.to_owned()]).map_err(|problem| problem.field(field))?;
+            if all.iter().any(|other| other == label) {
+                return Err(Problem::new(format!("two labels are named `{label}`"))
+                    .hint("rename or remove one")
+                    .field(field));
+            }
+            all.push(label.to_owned());
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn records(&self, path: &Path, bytes: &[u8], cx: &dyn Context) -> Result<Vec<Record>> {
+        let (name, extension) = (path.display().to_string(), extension(path));
+        let refusal = |message: &str, hint: &str| Err(Problem::new(format!("{name}: {message}")).hint(hint).into());
+        if let Some(format) = Format::of(&extension) {
+            return arrays::read(self, &name, format, bytes, cx);
+        }
+        match &*extension {
+            "xls" | "ods" => refusal(&format!("`.{extension}` files cannot be loaded"), "save it as xlsx or CSV"),
+            "zip" | "gz" => refusal("the file is packed", "unpack it first"),
+            _ if !self.labels.is_empty() => refusal("`labels` is for files of arrays", "list the labels in an `index`"),
+            _ if is_workbook(&extension) => Ok(vec![workbook::read(self, &name, bytes, cx)?]),
+            _ if !self.variables.is_empty() => refusal("text has no `variables`", "pick its columns with `channels`"),
+            _ => {
+                let text = delimited::decode(bytes);
+                Ok(vec![text::read(self, &name, &text, &delimited::SEPARATORS, cx)?.into_record(self, cx)?])
+            }
+        }
+    }
+
     fn globbed(&self, study_folder: &Path) -> Result<Listing> {
         let mut found = Listing::default();
         for (at, path) in self.files.iter().enumerate() {
@@ -191,26 +314,23 @@ impl FromFiles for Load {
                 .field("files")
                 .into());
         }
+        self.columns(&found.labels)?;
         found.warnings.extend(spelling_warnings(&found));
         Ok(found)
     }
 
     fn read(&self, labels: &[String], file: &Listed, bytes: &[u8], cx: &dyn Context) -> Result<Vec<Part>> {
-        let name = file.path.display().to_string();
-        let extension = file.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let columns = match &*extension {
-            "npy" => npy::read(self, &name, bytes)?,
-            "npz" | "mat" | "h5" | "hdf5" | "xls" | "xlsx" | "parquet" | "tdms" | "uff" | "unv" | "lvm" | "wav"
-            | "zip" | "gz" => {
-                return Err(Problem::new(format!("{name}: `.{extension}` files cannot be loaded"))
-                    .hint("save the record as CSV or NPY")
-                    .into());
-            }
-            _ => text::read(self, &name, bytes, cx)?,
+        let labels = self.columns(labels)?;
+        let part = |record: Record| {
+            let start = self.start_time.then(|| record.start_time(self.day_first)).transpose();
+            let start = start.map_err(|problem| columns::within(&file.path.to_string_lossy(), problem))?;
+            let cells = file.labels.iter().cloned().chain(record.labels).chain(start.map(Into::into)).collect();
+            let name = record.number.map_or(file.record.clone(), |number| format!("{}#{number}", file.record));
+            let layout =
+                Layout { channels: record.channels, axis: Axis::Time { rate: record.rate }, labels: labels.clone() };
+            Ok(Part::whole(name, layout, cells, record.values))
         };
-        let (channels, rate, values) = columns.into_record(self)?;
-        let layout = Layout { channels, axis: Axis::Time { rate }, labels: labels.to_vec() };
-        Ok(vec![Part::whole(&file.record, layout, file.labels.clone(), values)])
+        self.records(&file.path, bytes, cx)?.into_iter().map(part).collect()
     }
 
     fn skips_unreadable(&self) -> bool {

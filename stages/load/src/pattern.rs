@@ -73,6 +73,13 @@ impl Step {
     }
 }
 
+/// Tests names within a file against a name or a glob, in which `*` also matches `/`.
+pub fn name_matcher(glob: &str) -> impl Fn(&str) -> bool + use<'_> {
+    let step = glob.contains(['*', '?', '[', '{']).then(|| Step::new(glob, false).ok()).flatten();
+    let regex = step.filter(|step| step.captures.is_empty()).and_then(|step| step.regex);
+    move |name| name == glob || regex.as_ref().is_some_and(|regex| regex.is_match(name))
+}
+
 type Captured = Vec<(String, String)>;
 
 impl Pattern {

@@ -1,6 +1,7 @@
 //! Small tables that people keep in spreadsheets, such as an index of files or a frame's joints.
 
 use shmake_core::Problem;
+use shmake_formats::xlsx::Workbook;
 
 use crate::delimited::{self, ENCODING_HINT, Lines, Rows, SEPARATORS, Separator};
 use crate::load::Decimal;
@@ -26,24 +27,58 @@ fn position(cells: &[String], name: &str) -> Option<usize> {
     cells.iter().position(|cell| cell.eq_ignore_ascii_case(name))
 }
 
+fn no_header(name: &str, required: &[&str]) -> Problem {
+    let names = shmake_core::listing(required.iter().map(|name| format!("`{name}`")));
+    Problem::new(format!("{name}: no row is a header with the columns {names}"))
+        .hint("add or rename them, and save the table as CSV or xlsx")
+}
+
 impl TextTable {
     /// Reads a table whose header is the first row that names all `required` columns, in any letter case.
-    /// Titles above it, blank rows, `#` comments and repeats of the header are passed over. `name` is for
-    /// messages.
+    /// Titles above it, blank rows, `#` comments and repeats of the header are passed over. Of a workbook,
+    /// it is the sheet that has such a header. `name` is for messages.
     pub fn read(name: &str, bytes: &[u8], required: &[&str]) -> Result<TextTable, Problem> {
-        let text = delimited::decode(bytes);
+        if !Workbook::is_one(bytes) {
+            return TextTable::from_text(name, &delimited::decode(bytes), &SEPARATORS, required)?
+                .ok_or_else(|| no_header(name, required));
+        }
+        let mut found = Vec::new();
+        for (sheet, text) in crate::workbook::sheets(name, bytes, |_| true)? {
+            found.extend(
+                TextTable::from_text(name, &text, &[Separator::Byte(b'\t')], required)
+                    .transpose()
+                    .map(|table| (sheet, table)),
+            );
+        }
+        let is_named = |sheet: &String| {
+            required.first().is_some_and(|first| sheet.to_lowercase().starts_with(&first.to_lowercase()))
+        };
+        if found.iter().any(|(sheet, _)| is_named(sheet)) {
+            found.retain(|(sheet, _)| is_named(sheet));
+        }
+        if found.len() > 1 {
+            let sheets = shmake_core::listing(found.iter().map(|(sheet, _)| format!("`{sheet}`")));
+            return Err(Problem::new(format!("{name}: any of the sheets {sheets} may be the table"))
+                .hint("hide or remove the others"));
+        }
+        found.pop().ok_or_else(|| no_header(name, required))?.1
+    }
+
+    /// `None` if no row is the header.
+    fn from_text(
+        name: &str,
+        text: &str,
+        separators: &[Separator],
+        required: &[&str],
+    ) -> Result<Option<TextTable>, Problem> {
         let header = |separator: Separator| {
-            let mut rows = Rows::new(&text, separator);
+            let mut rows = Rows::new(text, separator);
             let mut titles = std::iter::from_fn(|| rows.next().map(|row| row.to_vec())).take(MAX_TITLE_ROWS);
             let header = titles.find(|cells| required.iter().all(|name| position(cells, name).is_some()))?;
             Some((separator, header, rows))
         };
         // A title of several words could pass for a header apart by spaces, so that comes last.
-        let Some((separator, columns, mut rows)) = SEPARATORS.into_iter().find_map(header) else {
-            let names = shmake_core::listing(required.iter().map(|name| format!("`{name}`")));
-            return Err(Problem::new(format!("{name}: no row is a header with the columns {names}"))
-                .hint("add or rename them, and save the table as CSV"));
-        };
+        let Some((separator, columns, mut rows)) = separators.iter().copied().find_map(header) else { return Ok(None) };
         let mut table = TextTable { name: name.to_owned(), separator, columns, rows: Vec::new() };
         if let Some(twice) = (0..table.columns.len())
             .find(|&at| !table.columns[at].is_empty() && table.column(&table.columns[at]) != Some(at))
@@ -52,7 +87,7 @@ impl TextTable {
                 Problem::new(format!("{name}: two columns are named `{}`", table.columns[twice])).hint("rename one")
             );
         }
-        let mut lines = Lines::new(&text);
+        let mut lines = Lines::new(text);
         while let Some(row) = rows.next() {
             let mut row = TextRow { line: lines.at(row.offset), cells: row.to_vec() };
             if row.cells == table.columns || row.cells[0].starts_with("# ") {
@@ -68,7 +103,7 @@ impl TextTable {
             row.cells.resize(table.columns.len(), String::new());
             table.rows.push(row);
         }
-        Ok(table)
+        Ok(Some(table))
     }
 
     /// A column's position, in any letter case.

@@ -3,22 +3,41 @@
 use shmake_core::Problem;
 use shmake_data::Channel;
 
-pub use crate::calendar::{instants, spelled};
+pub use crate::calendar::{instant, instants, spelled};
 
 /// A step this much longer than the usual one is a gap.
 const GAP: f64 = 1.5;
 /// How far a given rate may be from the time column's.
 const RATE_TOLERANCE: f64 = 0.01;
 const DAY: f64 = 86_400.0;
+/// The years from 1980 to 2100, in seconds since 1970.
+const RECENT: std::ops::Range<f64> = 3.15e8..4.1e9;
 const UNEVEN_HINT: &str =
     "mend or `exclude` the file; or give `rate` and `ignore_time: true` to take the samples as evenly spaced";
 
+#[derive(Clone)]
 pub struct Times {
     pub values: Vec<f64>,
     /// Seconds in one unit of `values`, if the file says.
     pub unit: Option<f64>,
     /// Whether the column's name or form says that it is time.
     pub is_declared: bool,
+}
+
+/// Whether two rates are one, as far as clocks and rounding allow.
+pub fn agree(rate: f64, other: f64) -> bool {
+    (other / rate - 1.0).abs() <= RATE_TOLERANCE
+}
+
+/// The decimal that a fraction stood for, if it has passed through single precision.
+pub fn shortest(x: f64) -> f64 {
+    if x.fract() != 0.0 && f64::from(x as f32) == x { (x as f32).to_string().parse().unwrap_or(x) } else { x }
+}
+
+/// The seconds since 1970 that a large number stands for: such seconds or thousandths of them, or MATLAB's days.
+pub fn absolute(x: f64) -> Option<f64> {
+    let readings = [x, x / 1e3, x / 1e6, x / 1e9, (x - 719_529.0) * DAY];
+    readings.into_iter().find(|seconds| RECENT.contains(seconds))
 }
 
 pub fn seconds_in(unit: &str) -> Option<f64> {
@@ -69,35 +88,52 @@ pub struct Clock {
     date: Option<String>,
     days: f64,
     last: f64,
+    /// The last cell up to its seconds, and the time of day at that minute.
+    minute: (String, f64),
 }
 
 impl Clock {
     /// The date before `hh:mm:ss.fff`, and the seconds since midnight.
     pub fn split(cell: &str) -> Option<(&str, f64)> {
+        Clock::parts(cell).map(|(date, minute, seconds, _)| (date, minute + seconds))
+    }
+
+    /// The date, the time of day at the full minute, the seconds, and the text before them if nothing follows them.
+    fn parts(cell: &str) -> Option<(&str, f64, f64, &str)> {
         let (before, after) = cell.split_once(':')?;
         let date = before.trim_end_matches(|c: char| c.is_ascii_digit());
-        let (minutes, after) = after.split_once(':').unwrap_or((after, "0"));
+        let (minutes, rest) = after.split_once(':').unwrap_or((after, "0"));
         let (seconds, suffix) =
-            after.split_at(after.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(after.len()));
+            rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(rest.len()));
         let hours: f64 = before[date.len()..].parse().ok()?;
         let hours = match suffix.trim() {
             half if half.eq_ignore_ascii_case("am") => hours % 12.0,
             half if half.eq_ignore_ascii_case("pm") => hours % 12.0 + 12.0,
             _ => hours,
         };
-        let (minutes, seconds) =
-            (f64::from(minutes.parse::<u8>().ok()?), seconds.replace(',', ".").parse::<f64>().ok()?);
-        Some((date, 3600.0 * hours + 60.0 * minutes + seconds))
+        let stem = if suffix.is_empty() && after.contains(':') { &cell[..cell.len() - rest.len()] } else { "" };
+        let minute = 3600.0 * hours + 60.0 * f64::from(minutes.parse::<u8>().ok()?);
+        Some((date, minute, seconds.replace(',', ".").parse().ok()?, stem))
     }
 
     pub fn seconds(&mut self, cell: &str) -> Option<f64> {
-        let (date, seconds) = Clock::split(cell)?;
+        let (stem, minute) = &self.minute;
+        let rest = cell
+            .strip_prefix(&**stem)
+            .filter(|rest| !stem.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'));
+        if let Some(seconds) = rest.and_then(|rest| fast_float2::parse::<f64, _>(rest).ok()) {
+            self.last = minute + seconds;
+            return Some(self.days * DAY + self.last);
+        }
+        let (date, minute, seconds, stem) = Clock::parts(cell)?;
+        let seconds = minute + seconds;
         if self.date.as_deref() != Some(date) {
             self.days += f64::from(self.date.replace(date.to_owned()).is_some());
         } else if date.is_empty() && seconds < self.last - DAY / 2.0 {
             self.days += 1.0;
         }
-        self.last = seconds;
+        stem.clone_into(&mut self.minute.0);
+        (self.last, self.minute.1) = (seconds, minute);
         Some(self.days * DAY + seconds)
     }
 }
@@ -120,6 +156,17 @@ pub fn rises_evenly<T: Copy + Into<f64>>(values: &[T]) -> bool {
 }
 
 impl Times {
+    /// The first time in seconds since 1970, if it is that kind of time.
+    pub fn start(&self) -> Option<f64> {
+        let first = *self.values.first()?;
+        match self.unit {
+            // A spreadsheet's days, or MATLAB's.
+            Some(DAY) => Some((first - 25_569.0) * DAY).filter(|seconds| RECENT.contains(seconds)).or(absolute(first)),
+            Some(unit) => Some(first * unit).filter(|seconds| RECENT.contains(seconds)),
+            None => absolute(first).filter(|_| first >= 1e9),
+        }
+    }
+
     /// The rate in hertz. `place` says where a sample stands in the file `name`.
     pub fn rate(&self, given: Option<f64>, name: &str, place: &dyn Fn(usize) -> String) -> Result<f64, Problem> {
         let problem = |message: String| Problem::new(format!("{name}: {message}"));

@@ -6,7 +6,7 @@ use shmake_core::Problem;
 use shmake_data::Channel;
 
 use crate::columns::{self, heading};
-use crate::delimited::{self, Lines, Rows, SEPARATORS, Separator};
+use crate::delimited::{self, Lines, Rows, Separator};
 use crate::load::{Decimal, Load};
 use crate::time::{self, Clock};
 
@@ -127,20 +127,10 @@ impl Reading {
     }
 
     fn is_unit_row(&self, at: usize) -> bool {
-        const UNITS: [&str; 22] = [
-            "-", "g", "mg", "gal", "m/s2", "m/s^2", "m/s²", "m/s/s", "mm/s2", "mm/s²", "m/s", "mm/s", "m", "mm",
-            "um/m", "µm/m", "v", "mv", "n", "kn", "deg", "°c",
-        ];
-        let is_unit = |cell: &String| {
-            cell.is_empty()
-                || cell.starts_with(['[', '('])
-                || time::seconds_in(cell).is_some()
-                || UNITS.contains(&&*cell.to_lowercase())
-        };
         at > 0
             && self.as_header(at - 1).len() == self.form().len()
             && self.rows[at].1 != self.rows[at - 1].1
-            && self.as_header(at).iter().all(is_unit)
+            && self.as_header(at).iter().all(|cell| columns::is_unit(cell))
     }
 
     /// Whether a row names every column, perhaps but the first. Names may be whole numbers, if the first is not.
@@ -184,15 +174,18 @@ impl Reading {
     }
 }
 
-pub fn detect(load: &Load, name: &str, text: &str) -> Result<Dialect, Problem> {
+pub fn detect(load: &Load, name: &str, text: &str, separators: &[Separator]) -> Result<Dialect, Problem> {
     let head = &text[..text.floor_char_boundary(1 << 16)];
-    let is_present = |separator: &Separator| !matches!(separator, Separator::Byte(byte @ (b'\t' | b'|')) if !head.contains(*byte as char));
+    let is_present = |separator: &Separator| {
+        separators.len() == 1
+            || !matches!(separator, Separator::Byte(byte @ (b'\t' | b'|')) if !head.contains(*byte as char))
+    };
     let marks =
         [Decimal::Point, Decimal::Comma].into_iter().filter(|&mark| load.decimal.is_none_or(|given| given == mark));
     let mut readings: Vec<Reading> = Vec::new();
     // A tie goes to the earlier reading, and a comma that marks decimals is the least likely separator.
     let separators =
-        |mark| SEPARATORS.into_iter().cycle().skip(usize::from(mark == Decimal::Comma)).take(SEPARATORS.len());
+        |mark| separators.iter().copied().cycle().skip(usize::from(mark == Decimal::Comma)).take(separators.len());
     for (separator, decimal) in
         marks.flat_map(|mark| separators(mark).filter(is_present).map(move |separator| (separator, mark)))
     {
@@ -210,8 +203,9 @@ pub fn detect(load: &Load, name: &str, text: &str) -> Result<Dialect, Problem> {
     let rank = |reading: &Reading| (reading.score(), reading.names_row());
     let Some(best) = readings.iter().reduce(|best, other| if rank(other) > rank(best) { other } else { best }) else {
         let what = if text.trim().is_empty() { "is empty" } else { "holds no rows of numbers" };
-        return Err(Problem::new(format!("{name}: the file {what}"))
-            .hint("`load` reads delimited text and NPY; leave other files out with `exclude`"));
+        return Err(Problem::new(format!("{name}: the file {what}")).hint(
+            "a file in another format than text needs that format's extension; leave other files out with `exclude`",
+        ));
     };
     let at_row =
         |at: usize, message: &str| Problem::new(format!("{name}:{}: {message}", Lines::new(text).at(best.rows[at].0)));

@@ -2,14 +2,16 @@
 //! again is a sample, and one that cannot be read is an error: nothing is skipped or filled in.
 
 mod dialect;
+mod plain;
 #[cfg(test)]
 mod tests;
 
 use shmake_core::{Context, Problem, Result, count, listing};
 use shmake_data::Channel;
+use shmake_formats::Start;
 
-use crate::columns::{self, Column, Columns};
-use crate::delimited::{self, Lines, Row, Rows};
+use crate::columns::{self, Column, Columns, Naming};
+use crate::delimited::{self, Lines, Row, Rows, Separator};
 use crate::load::Load;
 use crate::time::{self, Clock, Times};
 use dialect::{Cell, Dialect};
@@ -28,6 +30,12 @@ enum Use {
     Unread,
     /// A date, a counter, a second time column, or empty.
     Dropped,
+}
+
+impl Use {
+    fn values(&mut self) -> Option<&mut Vec<f32>> {
+        if let Use::Channel(values) | Use::First(values) = self { Some(values) } else { None }
+    }
 }
 
 fn uses(load: &Load, dialect: &Dialect) -> (Vec<Use>, Option<Times>) {
@@ -100,14 +108,14 @@ fn take(row: &Row, dialect: &Dialect, uses: &mut [Use], times: &mut Vec<f64>) ->
 }
 
 impl Dialect {
-    /// Calls `visit` on each row that should be a sample, until it returns false.
-    fn samples(&self, text: &str, mut visit: impl FnMut(&Row) -> bool) {
-        let (mut rows, mut skipped) = (Rows::new(text, self.separator), 0);
+    /// Calls `visit` on each row that should be a sample, until it returns false. `text` begins with `skipped` rows that are none.
+    fn samples(&self, text: &str, mut skipped: usize, mut visit: impl FnMut(&Row) -> bool) {
+        let mut rows = Rows::new(text, self.separator);
         while let Some(row) = rows.next() {
             let first = row.cells().next().unwrap_or("");
             let is_comment = first.starts_with('#') && !first.starts_with("#N") && !first.ends_with('!');
-            if skipped < self.skipped {
-                skipped += 1;
+            if skipped > 0 {
+                skipped -= 1;
             } else if !is_comment
                 && !self.header_rows.iter().any(|header| header[0] == first && *header == row.to_vec())
                 && !visit(&row)
@@ -115,6 +123,14 @@ impl Dialect {
                 return;
             }
         }
+    }
+
+    /// The date and the time of day in a row, if it has both.
+    fn start(&self, row: &Row) -> Option<Start> {
+        let find = |kind: Cell| row.cells().zip(&self.form).find(|(_, cell)| **cell == kind).map(|(text, _)| text);
+        let clock = find(Cell::Clock)?;
+        let has_date = !Clock::split(clock)?.0.is_empty();
+        Some(Start::Spelled(if has_date { clock.to_owned() } else { format!("{} {clock}", find(Cell::Date)?) }))
     }
 
     fn describe(&self, flaw: &Flaw) -> String {
@@ -137,16 +153,30 @@ impl Dialect {
     }
 }
 
-pub fn read<'a>(load: &Load, name: &'a str, bytes: &'a [u8], cx: &dyn Context) -> Result<Columns<'a>> {
-    let text = delimited::decode(bytes);
-    let dialect = dialect::detect(load, name, &text)?;
+/// `separators` are those that the text may have.
+pub fn read<'a>(
+    load: &Load,
+    name: &'a str,
+    text: &'a str,
+    separators: &[Separator],
+    cx: &dyn Context,
+) -> Result<Columns<'a>> {
+    let dialect = dialect::detect(load, name, text, separators)?;
     let (mut uses, mut times) = uses(load, &dialect);
+    let mut first = None;
+    dialect.samples(text, dialect.skipped, |row| first.replace((row.offset, dialect.start(row))).is_some());
+    let Some((body, start)) = first else {
+        return Err(Problem::new(format!("{name}: the file holds no samples"))
+            .hint("leave it out with `exclude`")
+            .into());
+    };
 
     let (mut seconds, mut samples) = (Vec::new(), 0usize);
-    let (mut lines, mut flawed, mut first_flaw) = (Lines::new(&text), Vec::new(), None);
-    dialect.samples(&text, |row| {
+    let rest = plain::take(text, body, &dialect, &mut uses, &mut seconds, cx)?;
+    let (mut lines, mut flawed, mut first_flaw) = (Lines::new(text), Vec::new(), None);
+    dialect.samples(&text[rest..], 0, |row| {
         if let Err(flaw) = take(row, &dialect, &mut uses, &mut seconds) {
-            flawed.push(lines.at(row.offset));
+            flawed.push(lines.at(rest + row.offset));
             first_flaw.get_or_insert(flaw);
         }
         samples += 1;
@@ -161,14 +191,12 @@ pub fn read<'a>(load: &Load, name: &'a str, bytes: &'a [u8], cx: &dyn Context) -
         let problem = Problem::new(format!("{name}:{}: {}{others}", flawed[0], dialect.describe(&flaw)));
         return Err(problem.hint("mend the row, or leave the file out with `exclude`").into());
     }
-    if samples == 0 {
-        return Err(Problem::new(format!("{name}: the file holds no samples"))
-            .hint("leave it out with `exclude`")
-            .into());
-    }
 
     let column = |(at, used)| {
-        let heading = dialect.headings.as_ref().map(|headings: &Vec<Channel>| Channel::clone(&headings[at]));
+        let heading = dialect
+            .headings
+            .as_ref()
+            .map_or(Channel::new("", ""), |headings: &Vec<Channel>| Channel::clone(&headings[at]));
         match used {
             Use::Channel(values) | Use::First(values) => Some(Column { heading, values: Some(values) }),
             Use::Unread => Some(Column { heading, values: None }),
@@ -179,13 +207,14 @@ pub fn read<'a>(load: &Load, name: &'a str, bytes: &'a [u8], cx: &dyn Context) -
     if let Some(times) = &mut times {
         times.values = seconds;
     }
+    let naming = if dialect.headings.is_some() { Naming::Fixed } else { Naming::None };
     let place = move |sample: usize| {
         let (mut seen, mut offset) = (0, 0);
-        dialect.samples(&text, |row| {
+        dialect.samples(text, dialect.skipped, |row| {
             (seen, offset) = (seen + 1, row.offset);
             seen <= sample
         });
-        format!("{name}:{}", Lines::new(&text).at(offset))
+        format!("{name}:{}", Lines::new(text).at(offset))
     };
-    Ok(Columns { name, columns, times, place: Box::new(place) })
+    Ok(Columns { name, columns, naming, times, stated: None, start, place: Box::new(place) })
 }

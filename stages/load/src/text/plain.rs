@@ -1,0 +1,125 @@
+//! The quick way through rows that hold nothing but bare cells. It stops at the first row of another kind.
+
+use std::borrow::Cow;
+
+use shmake_core::{Context, Result};
+
+use super::Use;
+use super::dialect::Dialect;
+use crate::delimited::{self, Separator};
+use crate::load::Decimal;
+
+/// After so many rows, the columns make room for as many as the text seems to hold.
+const SAMPLE_ROWS: usize = 64;
+
+struct Scanner<'a> {
+    text: &'a str,
+    /// The text with decimal points.
+    bytes: &'a [u8],
+    /// `None` for white space.
+    separator: Option<u8>,
+}
+
+impl Scanner<'_> {
+    fn skip(&self, at: usize, passes: impl Fn(u8) -> bool) -> usize {
+        at + self.bytes[at..].iter().take_while(|&&byte| passes(byte)).count()
+    }
+
+    fn skip_spaces(&self, at: usize) -> usize {
+        self.skip(at, |byte| byte == b' ' || (byte == b'\t' && self.separator != Some(b'\t')))
+    }
+
+    #[inline(always)]
+    fn number(&self, at: &mut usize) -> Option<f64> {
+        let (x, length) = fast_float2::parse_partial::<f64, _>(&self.bytes[*at..]).ok()?;
+        *at += length;
+        (x as f32).is_finite().then_some(x)
+    }
+
+    fn word(&self, at: &mut usize) -> &str {
+        let (start, end) = (*at, self.separator.unwrap_or(b' '));
+        *at = self.skip(start, |byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != end);
+        &self.text[start..*at]
+    }
+
+    /// Appends the row at `at` to the columns, and says where it ends.
+    fn row(&self, mut at: usize, uses: &mut [Use], times: &mut Vec<f64>) -> Option<usize> {
+        for (column, used) in uses.iter_mut().enumerate() {
+            match self.separator {
+                _ if column == 0 => {}
+                Some(separator) if self.bytes.get(at) == Some(&separator) => at += 1,
+                Some(separator) => {
+                    at = Some(self.skip_spaces(at)).filter(|&at| self.bytes.get(at) == Some(&separator))? + 1
+                }
+                None => at = Some(self.skip_spaces(at)).filter(|&to| to > at && self.bytes.get(to) > Some(&b' '))?,
+            }
+            if self.bytes.get(at) <= Some(&b' ') {
+                at = self.skip_spaces(at);
+            }
+            match used {
+                Use::Channel(values) => values.push(self.number(&mut at)? as f32),
+                Use::First(values) => {
+                    let x = self.number(&mut at)?;
+                    values.push(x as f32);
+                    times.push(x);
+                }
+                Use::Time => times.push(self.number(&mut at)?),
+                _ if column == 0 && self.bytes.get(at) == Some(&b'#') => return None,
+                Use::Clock(clock) => times.push(clock.seconds(self.word(&mut at).trim_ascii_end())?),
+                Use::Unread | Use::Dropped => _ = self.word(&mut at),
+            }
+        }
+        let end = self.skip(at, |byte| byte == b' ' || byte == b'\t' || Some(byte) == self.separator);
+        matches!(self.bytes.get(end), None | Some(b'\r' | b'\n')).then_some(end)
+    }
+}
+
+/// Appends plain rows from `from` on. Gives where the first other row begins.
+pub fn take(
+    text: &str,
+    from: usize,
+    dialect: &Dialect,
+    uses: &mut [Use],
+    times: &mut Vec<f64>,
+    cx: &dyn Context,
+) -> Result<usize> {
+    let separator = if let Separator::Byte(byte) = dialect.separator { Some(byte) } else { None };
+    // A header of numbers that comes again would pass for a sample.
+    let is_numbered =
+        dialect.header_rows.iter().flatten().any(|cell| delimited::number(cell, dialect.decimal).is_some());
+    let bytes: Cow<[u8]> = match dialect.decimal {
+        _ if is_numbered => return Ok(from),
+        Decimal::Point => text.as_bytes().into(),
+        Decimal::Comma if separator == Some(b',') => return Ok(from),
+        Decimal::Comma => text
+            .bytes()
+            .map(|byte| {
+                if byte == b',' {
+                    b'.'
+                } else if byte == b'.' {
+                    b'?'
+                } else {
+                    byte
+                }
+            })
+            .collect(),
+    };
+    let (scanner, mut at, mut rows) = (Scanner { text, bytes: &bytes, separator }, from, 0);
+    loop {
+        at = scanner.skip(at, |byte| byte == b'\r' || byte == b'\n');
+        let Some(end) = Some(at).filter(|&at| at < bytes.len()).and_then(|at| scanner.row(at, uses, times)) else {
+            break;
+        };
+        (at, rows) = (end, rows + 1);
+        if rows == SAMPLE_ROWS {
+            let expected = (bytes.len() - at) / ((at - from) / rows) * 11 / 10;
+            uses.iter_mut().filter_map(Use::values).for_each(|values| values.reserve(expected));
+            times.reserve(if times.is_empty() { 0 } else { expected });
+        } else if rows.is_multiple_of(1 << 14) {
+            cx.proceed()?;
+        }
+    }
+    uses.iter_mut().filter_map(Use::values).for_each(|values| values.truncate(rows));
+    times.truncate(rows);
+    Ok(at)
+}
