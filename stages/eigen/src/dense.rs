@@ -1,6 +1,6 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side, c64};
 
 use crate::{Failure, Modes};
 
@@ -10,7 +10,7 @@ pub fn multiply_add(sum: MatMut<'_, f64>, factor: f64, left: MatRef<'_, f64>, ri
     matmul(sum, Accum::Add, left, right, factor, Par::Seq);
 }
 
-pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+pub fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     let mut result = Mat::zeros(left.nrows(), right.ncols());
     multiply_add(result.as_mut(), 1.0, left, right);
     result
@@ -21,6 +21,22 @@ pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64>
 pub fn symmetric_eigen(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>), Failure> {
     let eigen = matrix.self_adjoint_eigen(Side::Upper).map_err(|_| Failure::NoConvergence)?;
     Ok((eigen.S().column_vector().iter().copied().collect(), eigen.U().to_owned()))
+}
+
+/// The eigenvalues and the right eigenvectors of any square matrix.
+#[inline(never)]
+pub fn general_eigen(matrix: MatRef<'_, f64>) -> Result<(Vec<c64>, Mat<c64>), Failure> {
+    let eigen = matrix.eigen().map_err(|_| Failure::NoConvergence)?;
+    Ok((eigen.S().column_vector().iter().copied().collect(), eigen.U().to_owned()))
+}
+
+/// `L⁻¹`, where `L Lᵀ` has this lower triangle. `None` unless that is positive definite.
+#[inline(never)]
+pub fn whitener(covariance: MatRef<'_, f64>) -> Option<Mat<f64>> {
+    let factor = covariance.llt(Side::Lower).ok()?;
+    let mut inverse = Mat::identity(covariance.nrows(), covariance.nrows());
+    solve_lower_triangular_in_place(factor.L(), inverse.as_mut(), Par::Seq);
+    Some(inverse)
 }
 
 /// The lowest `count` modes from the eigenvalues `1 / ω²` of `L⁻¹ M L⁻ᵀ`, where `K = L Lᵀ`. Factoring `K`

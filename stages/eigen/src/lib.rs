@@ -1,4 +1,4 @@
-//! The generalised eigenproblem `K φ = ω² M φ` of a supported structure, on faer.
+//! The generalised eigenproblem `K φ = ω² M φ` of a supported structure, and dense routines, on faer.
 //!
 //! This crate depends on no other of the workspace and exports nothing generic, so faer's heavy
 //! routines are compiled once and not again whenever a stage changes. Everything runs on one thread.
@@ -7,8 +7,8 @@ mod dense;
 mod lanczos;
 mod pencil;
 
-pub use dense::{multiply_add, symmetric_eigen};
-pub use faer::{Mat, MatMut, MatRef};
+pub use dense::{general_eigen, multiply_add, product, symmetric_eigen, whitener};
+pub use faer::{Mat, MatMut, MatRef, c64};
 pub use pencil::{Entry, Pencil};
 
 /// Natural modes, lowest first.

@@ -5,10 +5,12 @@ mod augment;
 mod concat;
 mod detrend;
 mod fdd;
-mod measure;
+mod filter;
+pub mod measure;
 mod noise;
 mod normalize;
 mod rapid;
+mod resample;
 mod rows;
 mod screen;
 mod sdc;
@@ -18,6 +20,7 @@ mod trigger;
 mod window;
 
 pub use array::{Array, Point, bounds, distance};
+pub use rows::rate;
 use shmake_core::Kind;
 
 pub fn kinds() -> Vec<Kind> {
@@ -25,6 +28,8 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<select::Select>(),
         Kind::of::<screen::Screen>(),
         Kind::of::<detrend::Detrend>(),
+        Kind::of::<filter::Filter>(),
+        Kind::of::<resample::Resample>(),
         Kind::of::<trigger::Trigger>(),
         Kind::of::<window::Window>(),
         Kind::of::<concat::ConcatChannels>(),

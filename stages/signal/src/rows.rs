@@ -53,3 +53,12 @@ pub fn add_labels(layout: &mut Layout, names: &[&str]) -> Result<()> {
     layout.labels.extend(names.iter().map(|&name| name.to_owned()));
     Ok(())
 }
+
+/// Refuses a part whose values a stage has taken beyond single precision.
+pub fn require_finite(part: Part) -> Result<Part> {
+    if part.rows.iter().all(|row| row.values.iter().fold(true, |all, x| all & x.is_finite())) {
+        return Ok(part);
+    }
+    let problem = Problem::new(format!("`{}` becomes too large for 32-bit numbers", part.record));
+    Err(problem.hint("look for a placeholder such as 3e38 in the record").into())
+}

@@ -10,7 +10,7 @@ use shmake_data::{Axis, Layout, Part, Value};
 
 use crate::frame::{Frame, Place, System};
 use crate::model::{AREA, MODE_COLUMNS, Model, POINT, TRIAL};
-use crate::response::{Basis, Load, Recipe, Sampling, Scatter, Sensor, movable};
+use crate::response::{Basis, Load, Moment, Recipe, Sampling, Scatter, Sensor, Timeline, movable};
 
 /// Modes are kept up to this multiple of the band. Residual vectors stand for the rest.
 const MARGIN: f64 = 1.5;
@@ -35,7 +35,7 @@ pub struct SimulateLoad {
     rate: f64,
     /// In seconds.
     duration: f64,
-    /// Records of each case, at each place that the load visits.
+    /// Records of each case, at each place that the load visits. With a `timeline`, records in all.
     #[serde(default = "once")]
     repeats: usize,
     /// Whether what lies above half the rate is filtered out before sampling, as a recorder does.
@@ -52,6 +52,8 @@ pub struct SimulateLoad {
     faults: f64,
     #[serde(default)]
     scatter: Scatter,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timeline: Option<Timeline>,
 }
 
 fn once() -> usize {
@@ -66,6 +68,24 @@ impl SimulateLoad {
     fn sampling(&self) -> Sampling {
         let band = self.band.expect("the band is filled in when the stage is checked");
         Sampling { rate: self.rate, samples: (self.rate * self.duration).round() as usize, band }
+    }
+
+    fn last_columns(&self) -> Vec<&'static str> {
+        [TRIAL].into_iter().chain(self.timeline.iter().flat_map(|_| Timeline::COLUMNS)).collect()
+    }
+
+    /// The cases that get records, in order, each with its moments if there is a timeline.
+    fn periods(&self, model: &Model, cx: &dyn Context) -> Result<Vec<(usize, Option<Vec<Moment>>)>> {
+        let Some(timeline) = &self.timeline else {
+            return Ok((0..model.cases.len()).map(|case| (case, None)).collect());
+        };
+        if let Some(taken) = model.columns.iter().find(|column| Timeline::COLUMNS.contains(&column.as_str())) {
+            let problem = Problem::new(format!("a timeline adds the column `{taken}`, which the cases already have"));
+            return Err(problem.hint("rename the label").field("timeline").into());
+        }
+        let names: Vec<&str> = model.cases.iter().map(|case| &*case.labels[0]).collect();
+        let periods = timeline.periods(&names, self.repeats, cx.seed())?;
+        Ok(periods.into_iter().map(|(case, moments)| (case, Some(moments))).collect())
     }
 
     /// The most samples or lines that one signal takes while it is worked out.
@@ -194,6 +214,10 @@ impl Stage for SimulateLoad {
         check.require(self.noise >= 0.0, "noise", "be 0 or more");
         check.require((0.0..=1.0).contains(&self.faults), "faults", "be a share from 0 to 1");
         self.scatter.check(check, &self.load, self.noise);
+        if let Some(timeline) = &self.timeline {
+            timeline.check(check);
+            check.require(roving == 0, "timeline", "be left out when a load visits several places");
+        }
         // Whether the places of a roving load have areas is known only to the structure.
         let labels = check.input.columns.clone().filter(|_| roving == 0).map(|mut columns| {
             columns.retain(|column| !MODE_COLUMNS.contains(&column.as_str()));
@@ -202,7 +226,7 @@ impl Stage for SimulateLoad {
         Outline {
             channels: (!self.sensors.iter().any(|name| name.contains('*'))).then_some(self.sensors.len()),
             samples: Some(self.sampling().samples).filter(|&samples| samples > 0),
-            ..Outline::records(labels).with_columns(&[TRIAL])
+            ..Outline::records(labels).with_columns(&self.last_columns())
         }
     }
 
@@ -213,6 +237,7 @@ impl Stage for SimulateLoad {
     fn is_random(&self) -> bool {
         self.noise + self.faults > 0.0
             || self.scatter != Scatter::default()
+            || self.timeline.is_some()
             || self.load.iter().any(|load| load.start().is_none())
     }
 
@@ -236,13 +261,16 @@ impl Whole for SimulateLoad {
         let in_areas = tour.iter().any(|place| place.area.is_some());
         let per_case = tour.len().max(1) * self.repeats;
         let modes = self.modes(&model, cx)?;
-        self.admit(&model, sensors.len(), modes, per_case * model.cases.len())?;
+        let records = if self.timeline.is_some() { per_case } else { per_case * model.cases.len() };
+        self.admit(&model, sensors.len(), modes, records)?;
+        let periods = self.periods(&model, cx)?;
 
-        let added = [(!tour.is_empty()).then_some(POINT), in_areas.then_some(AREA), Some(TRIAL)];
+        let added = [(!tour.is_empty()).then_some(POINT), in_areas.then_some(AREA)];
+        let added = added.into_iter().flatten().chain(self.last_columns());
         let layout = Layout {
             channels: sensors.iter().map(Sensor::channel).collect(),
             axis: Axis::Time { rate: self.rate },
-            labels: model.columns.iter().cloned().chain(added.into_iter().flatten().map(String::from)).collect(),
+            labels: model.columns.iter().cloned().chain(added.map(String::from)).collect(),
         };
         let recipe = Recipe {
             model: &model,
@@ -253,14 +281,16 @@ impl Whole for SimulateLoad {
         };
         // A stage that is not random has no seed, and draws only what it multiplies by zero.
         let seed = if self.is_random() { cx.seed() } else { shmake_core::Seed::new(0, 0, "") };
-        let (labels, progress) = (model.labels(), Progress::new(per_case * model.cases.len(), cx));
-        let kept: Vec<Vec<Kept>> = cores::try_map(model.cases.len(), |case| {
+        let (labels, progress) = (model.labels(), Progress::new(records, cx));
+        let kept: Vec<Vec<Kept>> = cores::try_map(periods.len(), |period| {
+            let (case, moments) = (periods[period].0, periods[period].1.as_deref());
             let basis = Basis::new(System::new(&model.cases[case].frame)?, modes, &sensors, &loaded, cx)?;
             if basis.first_mode().is_some_and(|omega| omega > TAU * self.rate / 2.0) {
                 cx.caution("the structure's first mode lies above half the sampling rate, so the records resolve none of its modes");
             }
             let record = |at: usize| {
-                let (stop, trial) = (at / self.repeats, at % self.repeats + 1);
+                let moment = moments.map(|moments| moments[at]);
+                let (stop, trial) = (at / self.repeats, moment.map_or(at % self.repeats + 1, |moment| moment.trial));
                 let mut labels = labels[case].clone();
                 let mut name = labels[0].to_string();
                 if let Some(place) = tour.get(stop) {
@@ -270,11 +300,14 @@ impl Whole for SimulateLoad {
                 }
                 name = format!("{name}/{trial}");
                 labels.push(trial.into());
+                labels.extend(moment.iter().flat_map(|moment| [moment.day.into(), moment.temperature.into()]));
                 let at: Vec<Option<&Place>> = places.iter().map(|places| places.get(stop).or(places.first())).collect();
-                let values = self.measure(&recipe, recipe.record(&basis, &at, seed.with(&name), cx)?, &name, cx)?;
+                let warming = moment.map_or(0.0, |moment| moment.warming);
+                let signals = recipe.record(&basis, &at, warming, seed.with(&name), cx)?;
+                let values = self.measure(&recipe, signals, &name, cx)?;
                 cx.keep(&Part::whole(name, layout.clone(), labels, values))
             };
-            cores::try_map(per_case, |at| progress.step(|| record(at)))
+            cores::try_map(moments.map_or(per_case, <[_]>::len), |at| progress.step(|| record(at)))
         })?;
         Ok(Output::new(Main::Signals(kept.concat())))
     }

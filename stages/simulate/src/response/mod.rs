@@ -6,6 +6,7 @@ mod morison;
 mod record;
 mod scatter;
 mod sea;
+mod timeline;
 
 pub use grid::{Grid, Sampling};
 pub use load::{Load, Waves, movable};
@@ -13,5 +14,6 @@ pub use morison::strips;
 pub use record::{Basis, Recipe, Sensor};
 pub use scatter::Scatter;
 pub use sea::Sea;
+pub use timeline::{Moment, Timeline};
 
 type Complex = realfft::num_complex::Complex64;

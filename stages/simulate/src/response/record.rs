@@ -90,14 +90,17 @@ impl Recipe<'_> {
     }
 
     /// The true signals, as `[sensor][sample]`. `places` has an entry for each load, which is `None` for a sea.
+    /// `warming` is in kelvin, besides the scatter.
     pub fn record(
         &self,
         basis: &Basis,
         places: &[Option<&Place>],
+        warming: f64,
         seed: Seed,
         cx: &dyn Context,
     ) -> Result<Vec<Vec<f64>>> {
         let (stiffening, damping) = self.scatter.weather(self.model.thermal, seed);
+        let stiffening = stiffening * (self.model.thermal * warming).exp();
         let oscillator = |omega: &f64| {
             let omega = omega * stiffening.sqrt();
             Oscillator { stiffness: omega * omega, damping: damping * self.model.damping.coefficient(omega) }
