@@ -1,6 +1,7 @@
 mod cli;
 mod kinds;
 mod lock;
+mod report;
 mod run;
 mod study;
 

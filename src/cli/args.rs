@@ -42,6 +42,9 @@ pub enum Command {
     /// Show what a data file holds, and print a study that loads it
     #[command(after_help = "Example: shmake inspect run1.tdms > study.yaml")]
     Inspect(super::inspect_file::InspectArgs),
+    /// Write a study's findings, figures and methods as one web page
+    #[command(after_help = "Example: shmake report frame.yaml -o frame.html --figures figures")]
+    Report(super::report::ReportArgs),
     /// Print the study's graph
     Graph(GraphArgs),
     /// List the kinds of stage, or describe one

@@ -11,6 +11,7 @@ mod origin;
 mod picture;
 mod predict;
 mod reference;
+mod report;
 mod run;
 mod select;
 mod show;
@@ -103,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Export(args) => export::export(&args),
         Command::Predict(args) => predict::predict(&args, &mut out),
         Command::Inspect(args) => inspect_file::inspect(&args, &mut out),
+        Command::Report(args) => report::report(&args),
         Command::Graph(args) => inspect::graph(&args, &mut out),
         Command::Lock(args) => lock::lock(&args),
         Command::Verify(args) => lock::verify(&args, &mut out),

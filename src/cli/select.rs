@@ -1,18 +1,30 @@
-//! Finds the result that `show` or `export` is asked for.
+//! Finds the result that `show`, `export` or `report` is asked for.
 
 use std::sync::Arc;
 
 use shmake_core::{Data, Error, Problem, Result, Type, listing};
-use shmake_data::{Table, Value};
+use shmake_data::Table;
 
-use super::args::ResultArgs;
+use super::args::{ResultArgs, StudyArgs};
 use super::{Failure, inspect, note, spelled};
+use crate::report::table::with_axes;
 use crate::run::{Engine, Finished, Form, Limits, Options, Outcome, Results};
 use crate::study::{Cell, CellId};
 
+/// A cell with its result.
+pub struct Picked<'a>(pub &'a Cell, pub Data);
+
+impl std::ops::Deref for Picked<'_> {
+    type Target = Data;
+
+    fn deref(&self) -> &Data {
+        &self.1
+    }
+}
+
 /// Up-to-date cells of one stage.
 pub struct Selection<'a> {
-    pub cells: Vec<(&'a Cell, Data)>,
+    pub cells: Vec<Picked<'a>>,
     /// The extra output asked for.
     pub output: Option<&'a str>,
     pub extras: &'a [(String, Form)],
@@ -25,27 +37,64 @@ impl Selection<'_> {
 
     /// The cells' tables as one. Where there are several, each matrix axis becomes a column.
     pub fn table(&self) -> Result<Table> {
-        let tables = self.cells.iter().map(|(cell, data)| {
-            let mut table = match self.is_signals() {
+        let tables = self.cells.iter().map(|Picked(cell, data)| {
+            let table = match self.is_signals() {
                 true => Table::stack(
                     (0..data.summaries().len()).map(|at| Ok(data.part(at)?.index())).collect::<Result<Vec<_>>>()?,
                 ),
                 false => data.table(self.output)?,
             };
-            for (axis, value) in cell.values.iter().rev().filter(|_| self.cells.len() > 1) {
-                table.insert_constant(0, &table.free_name(axis), Value::from_label(value));
-            }
-            Ok(table)
+            Ok((*cell, table))
         });
-        Ok(Table::stack(tables.collect::<Result<Vec<_>>>()?))
+        Ok(with_axes(tables.collect::<Result<_>>()?))
     }
 
-    pub fn only(&self) -> std::result::Result<&Data, Problem> {
+    pub fn only(&self) -> std::result::Result<&Picked<'_>, Problem> {
         match &self.cells[..] {
-            [(_, data)] => Ok(data),
-            cells => Err(Problem::new(format!("`{}` has {} cells, and this takes one", cells[0].0.stage, cells.len()))
-                .hint(format!("name one of {}", listing(cells.iter().map(|(cell, _)| format!("'{}'", cell.name)))))),
+            [only] => Ok(only),
+            cells => {
+                Err(Problem::new(format!("`{}` has {} cells, and this takes one", cells[0].0.stage, cells.len())).hint(
+                    format!("name one of {}", listing(cells.iter().map(|Picked(cell, _)| format!("'{}'", cell.name)))),
+                ))
+            }
         }
+    }
+}
+
+/// The results of `cells`, which make up `what`. It is an error if any has not been computed.
+pub fn current(
+    engine: &Engine,
+    args: &StudyArgs,
+    cells: &[CellId],
+    what: &str,
+) -> std::result::Result<Results, Failure> {
+    let status = inspect::look(engine, cells, &Limits::new(None, None))?;
+    let Some(first) = status.stale.first() else { return Ok(status.results) };
+    let message = format!("{what} is not up to date ({}: {})", first.name, first.reasons.join("; "));
+    let options = if args.set.is_empty() && args.places.cache.is_none() { "" } else { ", with the same options" };
+    let hint = format!("run `shmake run {}` first{options}", args.study.display());
+    Err(Failure::OutOfDate(spelled(&Problem::new(message).hint(hint))))
+}
+
+/// Calls `read`. If a result turns out damaged, it is computed again and `read` starts over.
+pub fn healing<T>(
+    engine: &Arc<Engine>,
+    cells: &[CellId],
+    results: &Results,
+    read: impl Fn(&Results) -> Result<T>,
+) -> std::result::Result<T, Failure> {
+    match read(results) {
+        Err(Error::Damaged) => {
+            let limits = Limits::new(None, None);
+            let options = Options::new(limits);
+            let (run, value) = engine.run(cells, &options, read);
+            if run.with_outcome(Outcome::Failed).next().is_some() {
+                Err(Failure::Stage(String::new()))
+            } else {
+                Ok(value?)
+            }
+        }
+        value => Ok(value?),
     }
 }
 
@@ -59,17 +108,8 @@ pub fn with_result<T>(
     let engine = args.study.engine()?;
     let targets = engine.study.find(&args.stage)?;
     let cells = engine.study.closure(&targets);
-    let limits = Limits::new(None, None);
-    let status = inspect::look(&engine, &cells, &limits)?;
-    if let Some(first) = status.stale.first() {
-        let message = format!("`{}` is not up to date ({}: {})", args.stage, first.name, first.reasons.join("; "));
-        let options =
-            if args.study.set.is_empty() && args.study.places.cache.is_none() { "" } else { ", with the same options" };
-        let hint = format!("run `shmake run {}` first{options}", args.study.study.display());
-        return Err(Failure::OutOfDate(spelled(&Problem::new(message).hint(hint))));
-    }
-
-    let selection = select(&engine, &targets, &status.results, args)?;
+    let results = current(&engine, &args.study, &cells, &format!("`{}`", args.stage))?;
+    let selection = select(&engine, &targets, &results, args)?;
     if let Some(name) = selection.output.filter(|name| !selection.extras.iter().any(|extra| extra.0 == *name)) {
         return Err(Problem::unknown(
             "output",
@@ -79,19 +119,8 @@ pub fn with_result<T>(
         .into());
     }
     check(&selection)?;
-    note(&super::run::cautions(&engine, &targets, &status.results));
-    match read(&selection) {
-        Err(Error::Damaged) => {
-            let options = Options::new(limits);
-            let (run, value) = engine.run(&cells, &options, |results| read(&select(&engine, &targets, results, args)?));
-            if run.with_outcome(Outcome::Failed).next().is_some() {
-                Err(Failure::Stage(String::new()))
-            } else {
-                Ok(value?)
-            }
-        }
-        value => Ok(value?),
-    }
+    note(&super::run::cautions(&engine, &targets, &results));
+    healing(&engine, &cells, &results, |results| read(&select(&engine, &targets, results, args)?))
 }
 
 fn select<'a>(
@@ -102,8 +131,11 @@ fn select<'a>(
 ) -> Result<Selection<'a>> {
     let finished: Vec<&Arc<Finished>> =
         targets.iter().map(|id| results.get(id).ok_or(Error::Damaged)).collect::<Result<_>>()?;
-    let cells =
-        targets.iter().zip(&finished).map(|(&id, finished)| (&engine.study.graph[id], engine.data(finished))).collect();
+    let cells = targets
+        .iter()
+        .zip(&finished)
+        .map(|(&id, finished)| Picked(&engine.study.graph[id], engine.data(finished)))
+        .collect();
     Ok(Selection { cells, output: args.output.as_deref(), extras: finished[0].extras() })
 }
 
