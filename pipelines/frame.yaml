@@ -31,4 +31,16 @@ stages:
     model: caisson-cnn
     epochs: 20
   fused:    {kind: ensemble, input: cnn, over: [view]}
-  scores:   {kind: evaluate, input: [cnn, fused], by: [noise]}
+  simple:                               # what the networks have to beat
+    kind: train
+    matrix: {model: [majority, channel-stats, minirocket]}
+    input: noisy
+    split: folds
+    target: state
+    fit_on: {noise: {max: 0.05}}
+    model: ${model}
+  scores:   {kind: evaluate, input: [cnn, fused, simple], by: [noise]}
+
+  # The sensors' offsets give the state away, which is why `centred` removes them. This shows the shortcut.
+  offsets:  {kind: train, input: records, split: folds, target: state, model: channel-stats}
+  shortcut: {kind: evaluate, input: [offsets, fused]}

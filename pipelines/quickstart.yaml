@@ -53,5 +53,13 @@ stages:
     patience: 4
   tuned:  {kind: choose, input: cnn, over: [rate]}      # by validation rows alone
   fused:  {kind: ensemble, input: tuned, over: [view]}
-  scores: {kind: evaluate, input: [tuned, fused], by: [noise]}
+  simple:                                               # what the networks have to beat
+    kind: train
+    matrix: {model: [majority, channel-stats, minirocket]}
+    input: noisy
+    split: folds
+    target: level
+    fit_on: {noise: {max: 0.1}}
+    model: ${model}
+  scores: {kind: evaluate, input: [tuned, fused, simple], by: [noise]}
   t-test: {kind: compare, input: tuned}

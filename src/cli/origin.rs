@@ -30,13 +30,7 @@ pub fn of(engine: &Engine, trained: CellId, fold: usize, cx: &dyn Context) -> Re
         route.pass(&graph[after], added);
     }
     let load = match source.about.name {
-        "load" => source
-            .parsed
-            .fields
-            .iter()
-            .filter(|field| !OF_THE_STUDY.contains(&&**field.0))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect(),
+        "load" => reading(source.parsed.fields.clone()),
         _ => fields(json!({"channels": Vec::from_iter(channels.iter().map(|channel| &channel.name))})),
     };
     let folds = Split::from_table(&data(split)?.table(None)?)?.folds;
@@ -51,8 +45,13 @@ pub fn of(engine: &Engine, trained: CellId, fold: usize, cx: &dyn Context) -> Re
     })
 }
 
-/// The fields of `load` that say nothing of how a new file is read.
-const OF_THE_STUDY: [&str; 2] = ["labels", "skip_unreadable"];
+/// Those of `load`'s fields that say how a new file is read. Labels within a file stay, since they tell its arrays apart.
+fn reading(mut load: Map<String, Value>) -> Map<String, Value> {
+    let labels = load.contains_key("labels_from").then_some("labels");
+    let of_the_study = ["labels_from", "start_time", "day_first", "skip_unreadable"];
+    load.retain(|name, _| !of_the_study.contains(&&**name) && Some(&**name) != labels);
+    load
+}
 
 #[derive(Default)]
 struct Route {
@@ -104,6 +103,8 @@ impl Route {
                 let step = step(kind, own.clone());
                 if kind == "sdc" {
                     self.block(cell, "compares each record with the baseline records of its own specimen");
+                } else if kind == "command" {
+                    self.block(cell, "runs a program, which a model's file never does");
                 } else if !restore(&step).is_ok_and(|again| again.fields == *own) {
                     self.block(cell, "needs more than the one record");
                 }
@@ -156,10 +157,8 @@ pub fn restore(step: &Step) -> std::result::Result<Parsed, Problem> {
         ));
         return Err(problem.hint("use the release that exported it, or train it again"));
     }
-    let parsed = stage(kind, fields, Vec::new())?;
+    let refusal = Problem::new(format!("`{kind}` cannot be a step of a model")).hint("export the model again");
+    let parsed = if kind == "command" { return Err(refusal) } else { stage(kind, fields, Vec::new())? };
     let is_alone = matches!(parsed.stage.work(), Work::Rows(_) | Work::Tables(_)) && parsed.stage.files().is_empty();
-    if !is_alone || kind == "command" {
-        return Err(Problem::new(format!("`{kind}` cannot be a step of a model")).hint("export the model again"));
-    }
-    Ok(parsed)
+    if is_alone { Ok(parsed) } else { Err(refusal) }
 }

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use indexmap::{IndexMap, IndexSet};
 use shmake_core::tree::{self, Entry, Node, Place};
 use shmake_core::{
-    Bytes, Context, Error, FromFiles, Kept, Listed, Main, Output, Parsed, Problem, Result, Seed, UserPath, Work, cores,
-    count, listing, testing,
+    Bytes, Context, Error, Kept, Listed, Main, Output, Parsed, Problem, Result, Seed, UserPath, Work, cores, count,
+    listing, testing,
 };
 use shmake_data::predictions::{FOLD, GROUP, ROLE};
 use shmake_data::{Channel, Part, Table};
@@ -59,20 +59,28 @@ pub fn predict(args: &PredictArgs, out: &mut impl Write) -> Outcome {
         .into());
     }
     let steps = origin.steps.iter().map(origin::restore).collect::<std::result::Result<_, _>>().map_err(about_model)?;
-    let load = origin::stage("load", &origin.load, settings(&args.set)?)?;
-    let Work::Files(reader) = load.stage.work() else { unreachable!("`load` reads files") };
+    let mut unlabelled = origin.load.clone();
+    unlabelled.remove("labels");
+    let load = |fields| origin::stage("load", fields, settings(&args.set)?);
+    let line = Line { model: &model, origin, loads: [load(&origin.load)?, load(&unlabelled)?], steps };
 
     Limits::new(None, None).install();
-    let (line, files) =
-        (Line { model: &model, origin, reader, steps }, Vec::from_iter(IndexSet::<_>::from_iter(&args.files)));
-    let (mut tables, mut remarks, mut errors) = (Vec::new(), IndexSet::new(), Vec::new());
-    for (table, cx) in cores::map(files.len(), |at| {
-        let cx = Alone::default();
-        (line.file(files[at], &cx), cx)
+    let files = IndexSet::<_>::from_iter(&args.files);
+    let (mut tables, mut remarks, mut fitted, mut errors) = (Vec::new(), IndexSet::new(), Vec::new(), Vec::new());
+    for (table, twins, cx) in cores::map(files.len(), |at| {
+        let (mut twins, cx) = (Vec::new(), Alone::default());
+        (line.file(files[at], &mut twins, &cx), twins, cx)
     }) {
         remarks.extend(cx.0.into_inner().expect("pushing does not panic"));
+        fitted.extend(twins);
         table.map_or_else(|error| errors.push(spelled(&problem(error))), |table| tables.push(table));
     }
+    remarks.extend(fitted.first().map(|first| {
+        let records = count(fitted.len(), "record");
+        format!(
+            "the model was fitted on the samples of {records} among these, such as {first}, so they are no test of it"
+        )
+    }));
     remarks.iter().for_each(|remark| note(&format!("caution: {}\n", text::printable(remark))));
     if !tables.is_empty() {
         let table = Table::stack(tables);
@@ -108,35 +116,50 @@ fn settings(arguments: &[String]) -> std::result::Result<Vec<Entry>, Problem> {
 struct Line<'a> {
     model: &'a Model,
     origin: &'a Origin,
-    reader: &'a dyn FromFiles,
+    /// With the study's `labels`, and for a file that has none.
+    loads: [Parsed; 2],
     steps: Vec<Parsed>,
 }
 
 impl Line<'_> {
-    fn file(&self, path: &Path, cx: &dyn Context) -> Result<Table> {
-        let file = Listed { path: path.into(), record: path.display().to_string(), labels: Vec::new() };
-        let parts = self.reader.read(&[], &file, &fs_err::read(path)?, cx).map_err(|error| {
-            let Problem { message, hint, .. } = problem(error);
-            let Origin { channels, axis, .. } = self.origin;
-            let ours =
-                format!("the model takes {} along {axis}; --set FIELD=VALUE sets a field of `load`", listing(channels));
-            Problem::new(message).hint(Vec::from_iter(hint.into_iter().chain([ours])).join("\n        "))
-        })?;
-        let predictions = |part: Part| {
+    /// Adds to `twins` the records that the model was fitted on.
+    fn file(&self, path: &Path, twins: &mut Vec<String>, cx: &dyn Context) -> Result<Table> {
+        let mut tables = Vec::new();
+        for part in self.read(path, cx)? {
             let record = part.record.clone();
-            self.record(part, cx).map_err(|error| {
-                let problem = problem(error);
-                Problem { message: format!("{record}: {}", problem.message), ..problem }.into()
-            })
-        };
-        Ok(Table::stack(parts.into_iter().map(predictions).collect::<Result<Vec<_>>>()?))
+            let named = |problem: Problem| Problem { message: format!("{record}: {}", problem.message), ..problem };
+            let part = self.conform(part, cx).map_err(named)?;
+            twins.extend(self.origin.fitted.knows(&part).then(|| record.clone()));
+            // A step's hint would mend a study, and here the fields are the model's.
+            let unfit = |error| {
+                named(problem(error)).hint("the model's steps are fixed; give it a record like those it was trained on")
+            };
+            tables.push(self.predictions(part, cx).map_err(unfit)?);
+        }
+        Ok(Table::stack(tables))
     }
 
-    fn record(&self, part: Part, cx: &dyn Context) -> Result<Table> {
-        let part = self.conform(part, cx)?;
-        if let Some(twin) = self.origin.fitted.twin(&part) {
-            cx.caution(&format!("{} has the samples of `{twin}`, which the model was fitted on", part.record));
-        }
+    fn read(&self, path: &Path, cx: &dyn Context) -> Result<Vec<Part>> {
+        let (bytes, Origin { channels, axis, .. }) = (fs_err::read(path)?, self.origin);
+        let file = Listed { path: path.into(), record: path.display().to_string(), labels: Vec::new() };
+        let read = |load: &Parsed| {
+            let Work::Files(work) = load.stage.work() else { unreachable!("`load` reads files") };
+            work.read(&[], &file, &bytes, cx).map_err(problem)
+        };
+        let is_about = |problem: &Problem, field| problem.field.as_deref() == Some(field);
+        let parts = read(&self.loads[0])
+            .or_else(|problem| if is_about(&problem, "labels") { read(&self.loads[1]) } else { Err(problem) });
+        parts.map_err(|problem| {
+            let wanted = format!("the model takes {} along {axis}", listing(channels));
+            let hint = match problem.hint.as_ref().filter(|_| !is_about(&problem, "rate")) {
+                Some(own) => format!("{own}\n        --set FIELD=VALUE sets a field of `load`; {wanted}"),
+                None => wanted,
+            };
+            problem.hint(hint).into()
+        })
+    }
+
+    fn predictions(&self, part: Part, cx: &dyn Context) -> Result<Table> {
         let mut rows = testing::signals(vec![part]).data;
         for (step, Parsed { stage, .. }) in self.origin.steps.iter().zip(&self.steps) {
             let nothing = || Problem::new(format!("no signals are left at the step `{}`", step.kind));
@@ -157,13 +180,13 @@ impl Line<'_> {
     }
 
     /// Puts a record's channels in the order of the model's, or says why it is not such a record.
-    fn conform(&self, mut part: Part, cx: &dyn Context) -> Result<Part> {
+    fn conform(&self, mut part: Part, cx: &dyn Context) -> std::result::Result<Part, Problem> {
         let (Origin { channels, axis, .. }, found) = (self.origin, &part.layout.channels);
         if part.layout.axis != *axis {
             let problem = Problem::new(format!("the model takes {axis}, and this record has {}", part.layout.axis));
-            return Err(problem
-                .hint("record at the model's rate; if only the clocks differ, give it with --set rate=HERTZ")
-                .into());
+            return Err(
+                problem.hint("record at the model's rate; if only the clocks differ, give it with --set rate=HERTZ")
+            );
         }
         let place = |wanted: &Channel| {
             found.iter().position(|channel| channel.name == wanted.name && units_agree(channel, wanted))
@@ -176,11 +199,9 @@ impl Line<'_> {
                 listing(channels),
                 listing(found)
             ));
-            return Err(problem
-                .hint(
-                    "their names and units must agree; --set 'channels=[a, b]' picks some columns, or names bare ones",
-                )
-                .into());
+            return Err(problem.hint(
+                "their names and units must agree; --set 'channels=[a, b]' picks some columns, or names bare ones",
+            ));
         };
         let assumed = listing(
             channels

@@ -42,7 +42,11 @@ fn the_frame_study_runs_on_measured_records() {
     assert!(project.run(&with(&[])).ran_nothing());
     let longer = with(&["--set", "cnn.epochs=21"]);
     assert!(project.status(&longer).contains("cnn[view=svd]: epochs 20 -> 21"));
-    assert_eq!(project.run(&longer).ran(), ["cnn[view=history]", "cnn[view=svd]", "fused", "scores"]);
+    assert_eq!(project.run(&longer).ran(), ["cnn[view=history]", "cnn[view=svd]", "fused", "scores", "shortcut"]);
+
+    let shown = project.shmake(&[&["run", STUDY], &with(&[])[..]].concat()).exits(0);
+    shown
+        .says(&["caution: shortcut: the baseline `offsets` (accuracy 1 for `state`) does at least as well as `fused`"]);
 }
 
 #[test]

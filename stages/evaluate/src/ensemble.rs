@@ -11,7 +11,7 @@ use shmake_data::Value;
 use statrs::statistics::Statistics;
 
 use crate::metrics::{TRIM, trimmed_mean};
-use crate::predicted::{Common, Predicted};
+use crate::predicted::{Common, Predicted, like};
 use pools::{Opinion, Pools};
 
 const ORDINAL: [&str; 2] = ["mean", "sigma"];
@@ -87,11 +87,6 @@ impl Stage for Ensemble {
 /// The first place of the highest merit.
 fn best<T: PartialOrd>(count: usize, merit: impl Fn(usize) -> T) -> usize {
     (1..count).fold(0, |best, at| if merit(at) > merit(best) { at } else { best })
-}
-
-/// A level in the type of the other labels, so that it can equal an actual one.
-fn like(other: &Value, level: &str) -> Value {
-    if matches!(other, Value::Text(_)) { level.into() } else { Value::from_label(level) }
 }
 
 impl Ensemble {

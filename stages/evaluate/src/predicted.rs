@@ -104,6 +104,11 @@ impl Predicted {
     }
 }
 
+/// A class in the type of the other labels, so that it can equal an actual one.
+pub fn like(other: &Value, class: &str) -> Value {
+    if matches!(other, Value::Text(_)) { class.into() } else { Value::from_label(class) }
+}
+
 pub fn natural_order(a: &[Value], b: &[Value]) -> std::cmp::Ordering {
     a.iter().zip(b).map(|(a, b)| a.natural_cmp(b)).find(|order| order.is_ne()).unwrap_or(a.len().cmp(&b.len()))
 }
@@ -154,10 +159,9 @@ impl Common {
             |name: &&String| members.iter().all(|member| member.table.columns[..member.target].contains(name));
         let columns = members[0].table.columns[..members[0].target].iter().filter(everywhere).cloned().collect();
         // A column's name has lost the type of its class, which the labels still show.
-        let are_text = members
-            .iter()
-            .any(|member| member.table.rows.iter().any(|row| matches!(row[member.predicted], Value::Text(_))));
-        let typed = |class: &String| if are_text { class.as_str().into() } else { Value::from_label(class) };
+        let mut labels = members.iter().flat_map(|member| member.table.rows.iter().map(|row| &row[member.predicted]));
+        let label = labels.find(|label| matches!(label, Value::Text(_))).unwrap_or(&Value::Null);
+        let typed = |class: &String| like(label, class);
         let mut classes: Vec<Value> = members.iter().flat_map(|member| member.classes.keys()).map(typed).collect();
         classes.sort_by(Value::natural_cmp);
         classes.dedup();

@@ -59,10 +59,10 @@ impl Fitted {
         Ok(Fitted { by, records: prints(source, cx)?.into_iter().filter_map(record).collect() })
     }
 
-    /// The name of a record that was fitted on and has the samples of this one.
-    pub fn twin(&self, loaded: &Part) -> Option<&str> {
+    /// Whether a record with the samples of this one was fitted on.
+    pub fn knows(&self, loaded: &Part) -> bool {
         let channels = Print::of(loaded).channels;
-        self.records.iter().find(|old| old.print.channels == channels).map(|old| &*old.print.record)
+        self.records.iter().any(|old| old.print.channels == channels)
     }
 
     pub(crate) fn acquaintance(self, new: &Data, cx: &dyn Context) -> Result<Acquaintance> {

@@ -1,5 +1,8 @@
 //! A table as a model's input: each of its features becomes a channel of one sample.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 

@@ -95,10 +95,12 @@ fn block<S: Simd, const N: usize>(
             *sum += (vector(simd, a, n) + vector(simd, b, n)) + (vector(simd, c, n) - vector(simd, third, n));
         }
     }
+    // Hidden from the compiler, which would spread AVX-512's mask into a vector instead of adding under it.
+    let one = if S::f32s::LEN == 16 { std::hint::black_box(1) } else { 1 };
     for (&bias, count) in biases.iter().zip(counts) {
         let mut total = *count;
         for sum in sums {
-            total = sum.simd_gt(bias).select(total + 1, total);
+            total = sum.simd_gt(bias).select(total + one, total);
         }
         *count = total;
     }

@@ -55,8 +55,8 @@ pub fn compare(
             let equalled = listing(others.iter().filter_map(equalled));
             if !equalled.is_empty() {
                 cx.caution(&format!(
-                    "the baseline {} predicts `{}` with {} {}, as well as {equalled} or better; such scores do not show that a model has learned more than a shortcut",
-                    sources[baseline].name, target[0], metric.name(), figure(*value)
+                    "the baseline {} ({} {} for `{}`) does at least as well as {equalled}; a score that so simple a model reaches may come from a shortcut, such as a sensor's offset or gain",
+                    sources[baseline].name, metric.name(), figure(*value), target[0]
                 ));
             }
         }

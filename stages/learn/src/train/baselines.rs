@@ -10,8 +10,11 @@ use super::labels::{Labelled, Labels};
 use crate::baseline::{Baseline, Fit, Transform};
 use crate::scaler::Scaler;
 
-/// The most features of all training and validation rows: 4 GiB of them.
+/// The most features and outputs of all training and validation rows: 4 GiB of them.
 const MAX_VALUES: usize = 1 << 30;
+
+/// The most equations of a ridge regression, which has as many as rows or as features, whichever are fewer.
+const MAX_EQUATIONS: usize = 12_000;
 
 /// Without validation rows, the training rows are dealt into this many parts to try penalties on.
 const PARTS: usize = 5;
@@ -31,14 +34,7 @@ impl Lesson<'_> {
         let (rows, channels) = ([&training.rows[..], &validation.rows].concat(), data.layout.channels.len());
         let width = baseline.width(channels);
         baseline.require_length(data.samples)?;
-        if rows.len().saturating_mul(width) > MAX_VALUES {
-            let message =
-                format!("{} rows of {width} features are more than the limit of {MAX_VALUES} in all", rows.len());
-            return Err(Problem::new(message)
-                .hint("narrow the rows with `fit_on`, or cut fewer windows")
-                .field("model")
-                .into());
-        }
+        require_room(rows.len(), width, head.outputs())?;
         let channel = |at: usize, channel| scaler.channel(data, training.rows[at], channel).collect();
         let rocket = || Rocket::fit([training.rows.len(), channels, data.samples], &channel, seed, cx);
         let transform = Transform((baseline == Baseline::Minirocket).then(rocket).transpose()?);
@@ -92,4 +88,16 @@ impl Lesson<'_> {
         parts.iter_mut().for_each(|part| part.sort_unstable());
         parts
     }
+}
+
+fn require_room(rows: usize, width: usize, outputs: usize) -> Result<()> {
+    let limit = match rows.saturating_mul(width + outputs) {
+        values if values > MAX_VALUES => format!("{MAX_VALUES} values in all"),
+        _ if rows.min(width) > MAX_EQUATIONS => {
+            format!("{MAX_EQUATIONS} rows, unless there are fewer features than that")
+        }
+        _ => return Ok(()),
+    };
+    let message = format!("there are {rows} rows of {width} features and {outputs} outputs; a baseline takes {limit}");
+    Err(Problem::new(message).hint("narrow the rows with `fit_on`, or cut fewer windows").field("model").into())
 }
