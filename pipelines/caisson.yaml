@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Scour under a caisson, after "CNN-Based Damage Identification of Submerged Structure-Foundation System
 # Using Vibration Data", on a simulation of its rig. docs/studies/caisson.md gives the results.
 #

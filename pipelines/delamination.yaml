@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Tells a delaminated plate from an intact one by measured guided waves, at a temperature that was not trained on.
 # The index has the columns file, label, temperature_c and repeat:
 #

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Tells the state of a model frame from measured vibration, with two views of each record and their ensemble.
 # The records lie in one folder per state:
 #

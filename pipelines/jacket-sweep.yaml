@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # How long must a crack in a jacket be before its vibration gives it away? The probability of detection at a fixed
 # false-alarm rate, on sea states that the detector has never seen. Results: docs/studies/jacket-sweep.md.
 #

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Cracks in a three-pile jacket. After "Multi-Scale CNN for Health Monitoring of Jacket-Type Offshore
 # Platforms with Multi-Head Attention Mechanism". Results and departures: docs/studies/jackets.md.
 #

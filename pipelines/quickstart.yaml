@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # How far has the sea scoured the mound under a caisson? Simulates hammer blows at four levels of scour,
 # trains networks on two views of them, and scores them on blows that they have not seen. Needs no data.
 #

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Where was the hull struck? After "Impact Load Localization Based on Multi-Scale Feature Fusion Convolutional
 # Neural Network", on a simulated stern. Results and departures: docs/studies/stern.md.
 #

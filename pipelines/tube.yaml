@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Pits and cracks in a short steel tube: the experiment of "Multi-Scale CNN for Health Monitoring of Jacket-Type
 # Offshore Platforms with Multi-Head Attention Mechanism", simulated. Results and departures: docs/studies/tube.md.
 #

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # The length and angle of a crack in a plate, from guided waves. After "Identification of Crack Length and Angle
 # at the Center Weld Seam of Offshore Platforms Using a Neural Network Approach". Results: docs/studies/weld-crack.md.
 #

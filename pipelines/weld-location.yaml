@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=shmake.schema.json
 # Where a crack lies in a plate, from guided waves and RAPID. Results: docs/studies/weld-crack.md.
 #
 #   shmake run pipelines/weld-location.yaml

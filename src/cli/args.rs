@@ -14,7 +14,8 @@ use crate::study::Study;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 1 a stage failed, 2 bad study or usage, 3 out of date, 130 interrupted."
+    after_help = "To begin:\n  shmake init\n  shmake run quickstart.yaml\n  shmake report quickstart.yaml -o report.html\n\n\
+                  Exit codes: 0 done, 1 a stage failed, 2 bad study or usage, 3 out of date, 130 interrupted."
 )]
 pub struct Args {
     #[command(subcommand)]
@@ -23,12 +24,17 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a study that ships with shmake, or a starter for a folder of your records
+    #[command(after_help = "Examples:\n  shmake init\n  shmake init caisson\n  shmake init data --rate 200")]
+    Init(super::init::InitArgs),
     /// Run what is out of date and print the scores
     #[command(after_help = "Example: shmake run frame.yaml --set data=/records --set cnn.epochs=40")]
     Run(RunArgs),
     /// Say what would run and why, without running it
+    #[command(after_help = "Example: shmake status frame.yaml --set cnn.epochs=40")]
     Status(StatusArgs),
     /// Validate a study, and print the layers of its networks
+    #[command(after_help = "Example: shmake check frame.yaml")]
     Check(StudyArgs),
     /// Print a stage's result
     #[command(after_help = "Example: shmake show frame.yaml scores --output confusion")]
@@ -46,8 +52,10 @@ pub enum Command {
     #[command(after_help = "Example: shmake report frame.yaml -o frame.html --figures figures")]
     Report(super::report::ReportArgs),
     /// Print the study's graph
+    #[command(after_help = "Example: shmake graph frame.yaml --format dot")]
     Graph(GraphArgs),
     /// List the kinds of stage, or describe one
+    #[command(after_help = "Example: shmake kinds fdd")]
     Kinds(KindsArgs),
     /// Pin the study's keys, digests and scores in a small file for git
     #[command(after_help = "Example: shmake lock frame.yaml")]
@@ -59,8 +67,14 @@ pub enum Command {
     #[command(after_help = "Example: shmake diff before.lock frame.lock --format markdown")]
     Diff(super::lock::DiffArgs),
     /// Measure, check, shrink or share the cache
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: shmake cache gc --max-size 20GB")]
     Cache(super::cache::CacheCommand),
+    /// Print the JSON Schema of studies, for completion and checking in editors
+    #[command(after_help = "Example: shmake schema > shmake.schema.json")]
+    Schema,
+    /// Print the script that completes commands in a shell
+    #[command(after_help = "Example: shmake completions bash > ~/.local/share/bash-completion/completions/shmake")]
+    Completions { shell: clap_complete::Shell },
     /// What a Slurm job of `run --executor slurm` calls
     #[command(hide = true)]
     Job { folder: PathBuf, index: usize },
@@ -143,6 +157,9 @@ pub struct RunArgs {
     /// Print what became of each task as JSON, instead of the scores
     #[arg(long)]
     pub json: bool,
+    /// Run again whenever the study or a file that it reads is saved
+    #[arg(long, conflicts_with_all = ["executor", "force"])]
+    pub watch: bool,
     /// Afterwards, send the results to the remote
     #[arg(long)]
     pub push: bool,

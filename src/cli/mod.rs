@@ -3,6 +3,7 @@
 mod args;
 mod cache;
 mod export;
+mod init;
 mod inspect;
 mod inspect_file;
 mod lock;
@@ -13,16 +14,19 @@ mod predict;
 mod reference;
 mod report;
 mod run;
+mod schema;
 mod select;
 mod show;
+mod starter;
 mod text;
+mod watch;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use shmake_core::{Error, Problem};
 
 use args::{Args, Command};
@@ -97,6 +101,14 @@ pub fn main() -> ExitCode {
 
     let mut out = BufWriter::new(io::stdout().lock());
     let outcome = match Args::parse().command {
+        Command::Init(args) => init::init(&args, &mut out),
+        Command::Schema => schema::schema(&mut out),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "shmake", &mut script);
+            out.write_all(&script).map_err(Failure::from)
+        }
+        Command::Run(args) if args.watch => watch::watch(&args.study),
         Command::Run(args) => run::run(&args, &mut out),
         Command::Status(args) => inspect::status(&args, &mut out),
         Command::Check(args) => inspect::check(&args, &mut out),

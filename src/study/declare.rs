@@ -160,6 +160,11 @@ impl Reader<'_> {
             }
             inputs.push(model);
         }
+        if about.name == "command" {
+            let mend = "for a table or predictions, write `gives: table` and `together: true`";
+            let of_type = problems.iter_mut().filter(|problem| problem.message.starts_with("`input` must be signals,"));
+            of_type.for_each(|problem| problem.hint = Some(mend.into()));
+        }
         Variant { inputs, split, over, own }
     }
 

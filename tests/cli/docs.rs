@@ -15,6 +15,12 @@ fn the_stage_reference_is_current() {
 }
 
 #[test]
+fn the_schema_beside_the_shipped_studies_is_current() {
+    let printed = Project::new("").shmake(&["schema"]).exits(0).stdout;
+    assert!(read("pipelines/shmake.schema.json") == printed, "run `shmake schema > pipelines/shmake.schema.json`");
+}
+
+#[test]
 fn every_whole_study_in_the_manual_or_shipped_is_valid() {
     let mut studies: Vec<String> = Vec::new();
     for page in ["README.md", "docs/guide.md", "docs/networks.md", "docs/guided-waves.md"] {
@@ -24,7 +30,11 @@ fn every_whole_study_in_the_manual_or_shipped_is_valid() {
     }
     assert!(studies.len() >= 2);
     let shipped = std::fs::read_dir(repository().join("pipelines")).unwrap().map(|entry| entry.unwrap().path());
-    studies.extend(shipped.filter(|path| path.is_file()).map(|path| std::fs::read_to_string(path).unwrap()));
+    studies.extend(
+        shipped
+            .filter(|path| path.extension() == Some("yaml".as_ref()))
+            .map(|path| std::fs::read_to_string(path).unwrap()),
+    );
     studies.iter().for_each(|study| drop(Project::new(study).shmake(&["check", STUDY]).exits(0)));
 }
 

@@ -124,7 +124,7 @@ impl Project {
     /// A program to be run in the project's folder, with its output captured.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env_remove("SHMAKE_CACHE");
+        command.current_dir(self.folder.path()).env_remove("SHMAKE_CACHE").env_remove("SHMAKE_REMOTE");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
