@@ -119,6 +119,10 @@ fn notes(canvas: &mut Canvas, frame: &Frame, all: &[&Series]) {
             taken.iter().all(|theirs| (0..2).any(|i| ours[1][i] < theirs[0][i] || ours[0][i] > theirs[1][i]))
         };
         if let Some(free) = boxes.into_iter().find(|place| is_inside(place) && is_clear(place)) {
+            canvas.shapes.push(Shape::Area {
+                points: [[0, 0], [1, 0], [1, 1], [0, 1]].map(|[i, j]| [free[i][0], free[j][1]]).into(),
+                colour: WHITE.mix(0.75),
+            });
             canvas.text(text, [free[0][0] + size[0] / 2.0, free[0][1] + EM / 2.0], HPos::Center);
             taken.push(free);
         }
@@ -130,13 +134,13 @@ fn cells(canvas: &mut Canvas, frame: &Frame, series: &Series) {
     series.points.iter().for_each(|cell| totals[cell.y as usize] += cell.value);
     let side = (frame.size[0] / frame.x.span()).min(frame.size[1] / frame.y.span());
     let longest = series.points.iter().map(|cell| width(&cell.value.to_string())).fold(1.0, f64::max);
-    let size = (EM * (side - 1.0) / longest).min(EM).min(side - 2.0);
+    let size = (EM * (side - 3.0) / longest).min(EM).min(side - 2.0);
     for cell in &series.points {
         let share = 0.08 + 0.92 * cell.value / totals[cell.y as usize];
         let RGBColor(red, green, blue) = series.ink.colour;
         let [red, green, blue] = [red, green, blue].map(|full| (255.0 - share * f64::from(255 - full)) as u8);
         canvas.rectangle([-0.5, 0.5].map(|half| frame.at(cell.x + half, cell.y + half)), RGBColor(red, green, blue));
-        if size >= 7.5 {
+        if size >= 7.0 {
             let (at, text, colour) =
                 (frame.at(cell.x, cell.y), cell.value.to_string(), if share > 0.65 { WHITE } else { TEXT });
             canvas.shapes.push(Shape::Text { at, text, size, colour, side: HPos::Center, is_turned: false });

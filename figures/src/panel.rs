@@ -70,6 +70,7 @@ impl Panel {
     /// The height of each lane.
     fn height(&self) -> f64 {
         match &self.y.scale {
+            Scale::Hidden if self.is_map => WIDTH - 2.0 * ROW,
             _ if self.is_map || self.has(|form| form == Form::Cells) => SQUARE,
             Scale::Names(names) => {
                 let abreast = self.series.iter().filter(|series| series.form == Form::Dots).count();
@@ -80,17 +81,29 @@ impl Panel {
         }
     }
 
+    fn y_ticks(&self, y: &Range, height: f64) -> Vec<(f64, String)> {
+        let ticks = match self.y.scale {
+            Scale::Names(_) => y.ticks((height / (EM + 1.0)) as usize),
+            _ if self.lanes.len() < 2 => y.ticks((height / 32.0) as usize),
+            // The outermost two that are clear of the next lane's.
+            _ => {
+                let mut ticks = y.ticks(10);
+                ticks.retain(|tick| (y.share(tick.0) - 0.5).abs() * height <= (height - EM) / 2.0);
+                let mut ticks = Vec::from_iter(ticks.first().into_iter().chain(ticks.last()).cloned());
+                ticks.dedup_by(|a, b| (y.share(a.0) - y.share(b.0)) * height < EM);
+                ticks
+            }
+        };
+        ticks.into_iter().map(|(at, text)| (at, fit(&text, BESIDE))).collect()
+    }
+
     pub(crate) fn canvas(&self) -> Canvas {
         let ([x, y], mut canvas, mut height) = (self.ranges(), Canvas::default(), self.height());
-        let (has_rows, is_square) =
-            (matches!(self.y.scale, Scale::Names(_)), self.is_map || self.has(|form| form == Form::Cells));
-        let y_ticks = |height: f64| {
-            let most = if has_rows { height / (EM + 1.0) } else { (height / 32.0).max(3.0) };
-            y.ticks(most as usize).into_iter().map(|(at, text)| (at, fit(&text, BESIDE))).collect::<Vec<_>>()
-        };
+        let is_square = self.is_map || self.has(|form| form == Form::Cells);
+        let beside = widest(self.y_ticks(&y, height).iter().map(|tick| &tick.1));
         let lanes: Vec<String> = self.lanes.iter().map(|lane| fit(lane, 0.8 * BESIDE)).collect();
-        let label = if self.y.label.is_empty() { 0.0 } else { ROW + 3.0 };
-        let mut left = label + widest(y_ticks(height).iter().map(|tick| &tick.1)) + GAP + 2.0;
+        let label = if self.y.label.is_empty() { 0.0 } else { ROW + GAP };
+        let mut left = label + beside + GAP + 2.0;
         let right = match self.has(|form| matches!(form, Form::Picture(_))) {
             true => COLOUR_BAR,
             false => (widest(&lanes) + GAP + 2.0).max(18.0),
@@ -100,27 +113,25 @@ impl Panel {
             height = height.min(across);
             (left, across) = (left + (across - height) / 2.0, height);
         }
-        let top = if self.title.is_empty() { GAP + 2.0 } else { ROW + 2.0 * GAP };
+        let top = ROW + 2.0 * GAP;
         let count = lanes.len().max(1);
         let bottom = top + height * count as f64;
         let title = fit(&self.title, WIDTH - 4.0);
         let half = width(&title) / 2.0 + 2.0;
         canvas.text(title, [(left + across / 2.0).min(WIDTH - half).max(half), ROW / 2.0 + 3.0], HPos::Center);
 
-        let (x_ticks, is_turned) = x_ticks(&x, across);
+        let ((x_ticks, is_turned), y_ticks) = (x_ticks(&x, across), self.y_ticks(&y, height));
         let has_grid = !self.has(|form| matches!(form, Form::Cells | Form::Picture(_) | Form::Spans));
         for lane in 0..count {
             let frame = Frame { corner: [left, top + height * lane as f64], size: [across, height], x: &x, y: &y };
             let [above, below] = [frame.corner[1], frame.corner[1] + height];
-            for (value, text) in y_ticks(height) {
-                let at = frame.at(f64::NAN, value)[1];
-                // Clear of the next lane's.
-                if count == 1 || (above + EM / 2.0..=below - EM / 2.0).contains(&at) {
-                    let ends =
-                        if has_grid && count == 1 { ([left, left + across], GRID) } else { ([left - 3.0, left], RULE) };
-                    canvas.line(ends.0.map(|x| [x, at]), ends.1, 0.7);
-                    canvas.text(text, [left - GAP, at], HPos::Right);
-                }
+            // Many lanes have the scale only on the first.
+            for (value, text) in y_ticks.iter().filter(|_| lane == 0 || count < 4) {
+                let at = frame.at(f64::NAN, *value)[1];
+                let (ends, ink) =
+                    if has_grid && count == 1 { ([left, left + across], GRID) } else { ([left - 3.0, left], RULE) };
+                canvas.line(ends.map(|x| [x, at]), ink, 0.7);
+                canvas.text(text, [left - GAP, at], HPos::Right);
             }
             for (value, _) in x_ticks.iter().filter(|_| has_grid) {
                 let at = frame.at(*value, f64::NAN)[0];
@@ -152,12 +163,8 @@ impl Panel {
             canvas.text(fit(&self.x.label, room), [left + across / 2.0, end + 2.0 + ROW / 2.0], HPos::Center);
             end += ROW + 2.0;
         }
-        let beside = left - GAP - widest(y_ticks(height).iter().map(|tick| &tick.1)) - 3.0 - ROW / 2.0;
-        canvas.turned(
-            fit(&self.y.label, bottom - top + 2.0 * GAP),
-            [beside.max(ROW / 2.0), (top + bottom) / 2.0],
-            HPos::Center,
-        );
+        let label = fit(&self.y.label, bottom - top + 2.0 * GAP);
+        canvas.turned(label, [left - beside - 2.0 * GAP - ROW / 2.0, (top + bottom) / 2.0], HPos::Center);
         canvas.shapes.retain(|shape| !matches!(shape, Shape::Text { text, .. } if text.is_empty()));
         Canvas { size: [WIDTH, end + GAP], ..canvas }
     }
@@ -174,6 +181,6 @@ fn x_ticks(x: &Range, across: f64) -> (Vec<(f64, String)>, bool) {
     };
     let mut ticks = x.ticks((across / (EM + 1.0)) as usize);
     ticks.iter_mut().for_each(|tick| tick.1 = fit(&tick.1, BELOW));
-    let is_turned = !fits(&ticks, 3.0) || ticks.len() < names.len();
+    let is_turned = !fits(&ticks, if names.iter().all(|name| name.len() < 3) { 1.0 } else { 5.0 });
     (ticks, is_turned)
 }

@@ -25,10 +25,10 @@ pub fn check(selection: &Selection) -> std::result::Result<(), Problem> {
     }
 }
 
-pub fn write(Picked(cell, signals): &Picked, mut file: impl Write) -> Result<()> {
+pub fn write(Picked(cell, signals, study): &Picked, mut file: impl Write) -> Result<()> {
     let mut figure = Figure::default();
     for at in 0..signals.summaries().len() {
-        figure.panels.extend(tomograms(cell, &signals.part(at)?));
+        figure.panels.extend(tomograms(study, cell, &signals.part(at)?));
     }
     Ok(file.write_all(&figure.png())?)
 }

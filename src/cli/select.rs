@@ -9,10 +9,10 @@ use super::args::{ResultArgs, StudyArgs};
 use super::{Failure, inspect, note, spelled};
 use crate::report::table::with_axes;
 use crate::run::{Engine, Finished, Form, Limits, Options, Outcome, Results};
-use crate::study::{Cell, CellId};
+use crate::study::{Cell, CellId, Study};
 
-/// A cell with its result.
-pub struct Picked<'a>(pub &'a Cell, pub Data);
+/// A cell, its result and its study.
+pub struct Picked<'a>(pub &'a Cell, pub Data, pub &'a Study);
 
 impl std::ops::Deref for Picked<'_> {
     type Target = Data;
@@ -37,7 +37,7 @@ impl Selection<'_> {
 
     /// The cells' tables as one. Where there are several, each matrix axis becomes a column.
     pub fn table(&self) -> Result<Table> {
-        let tables = self.cells.iter().map(|Picked(cell, data)| {
+        let tables = self.cells.iter().map(|Picked(cell, data, _)| {
             let table = match self.is_signals() {
                 true => Table::stack(
                     (0..data.summaries().len()).map(|at| Ok(data.part(at)?.index())).collect::<Result<Vec<_>>>()?,
@@ -54,7 +54,7 @@ impl Selection<'_> {
             [only] => Ok(only),
             cells => {
                 Err(Problem::new(format!("`{}` has {} cells, and this takes one", cells[0].0.stage, cells.len())).hint(
-                    format!("name one of {}", listing(cells.iter().map(|Picked(cell, _)| format!("'{}'", cell.name)))),
+                    format!("name one of {}", listing(cells.iter().map(|Picked(cell, ..)| format!("'{}'", cell.name)))),
                 ))
             }
         }
@@ -134,7 +134,7 @@ fn select<'a>(
     let cells = targets
         .iter()
         .zip(&finished)
-        .map(|(&id, finished)| Picked(&engine.study.graph[id], engine.data(finished)))
+        .map(|(&id, finished)| Picked(&engine.study.graph[id], engine.data(finished), &engine.study))
         .collect();
     Ok(Selection { cells, output: args.output.as_deref(), extras: finished[0].extras() })
 }

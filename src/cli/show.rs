@@ -46,7 +46,7 @@ fn for_reading(selection: &Selection) -> Result<(String, String)> {
         aside += &format!("this stage also has --output {}\n", listing(others));
     }
     let signals = selection.cells.iter().filter(|_| selection.is_signals());
-    let heads: String = signals.map(|Picked(cell, data)| describe(&cell.name, data)).collect();
+    let heads: String = signals.map(|Picked(cell, data, _)| describe(&cell.name, data)).collect();
     Ok((heads + &text::table(&table), aside))
 }
 

@@ -5,6 +5,7 @@ use shmake_core::Result;
 use shmake_data::{Table, Value};
 use shmake_figures::{Axis, Figure, Form, Ink, Panel, Point, Series};
 
+use super::methods::restriction;
 use super::scene::Stage;
 use super::sweep::{distinct, levels, name, number, some, varying};
 
@@ -27,7 +28,7 @@ pub fn guesses(table: &Table) -> IndexMap<Vec<Value>, f64> {
 }
 
 pub fn figure(stage: &Stage) -> Result<Figure> {
-    let (table, most) = (stage.table(Some("confusion"))?, stage.scene.panels);
+    let (table, most) = (stage.table_ending(Some("confusion"), 4)?, stage.scene.panels);
     let (all, actual) = (Vec::from_iter(0..table.rows.len()), table.columns.len() - 3);
     let named = varying(&table, &all, keys(&table));
     let matrices = table.group(all.iter().copied(), &named);
@@ -37,7 +38,7 @@ pub fn figure(stage: &Stage) -> Result<Figure> {
     if let Some(column) = longest.filter(|_| shown.len() > most) {
         let values = distinct(&table, &all, column);
         let lines = matrices.len().div_ceil(values.len());
-        let ends = some(values, (most / lines).max(2));
+        let ends = some(values, (most / lines).min(most / 2).max(2));
         shown.retain(|rows| ends.contains(&&table.rows[rows[0]][column]));
         shown.sort_by_key(|rows| ends.iter().position(|end| **end == table.rows[rows[0]][column]));
     }
@@ -58,7 +59,10 @@ pub fn figure(stage: &Stage) -> Result<Figure> {
     };
     Ok(Figure::new(
         "confusion",
-        format!("Test rows by actual and predicted class, shaded by their share of the actual class.{which}"),
+        format!(
+            "Test rows{} by actual and predicted class, shaded by their share of the actual class.{which}",
+            restriction(stage)
+        ),
         panels,
     ))
 }

@@ -76,13 +76,13 @@ const SENTENCES: &[(&str, &[&str])] = &[
         &[
             "Each row of “{input}” was copied with {type} Gaussian noise at the levels {levels}",
             "{type=additive} of each channel’s {relative_to}",
-            ", {copies} times at each level",
+            ", with {copies} for each level",
         ],
     ),
     (
         "augment",
         &[
-            "Each row of “{input}” was copied {copies} times",
+            "Each row of “{input}” got {copies}",
             ", shifted by up to {shift} samples",
             ", scaled by a factor between {scale}",
             ", sliced to {slice} samples",
@@ -95,7 +95,7 @@ const SENTENCES: &[(&str, &[&str])] = &[
             "{method=zscore} scaled to mean 0 and standard deviation 1",
             "{method=minmax} scaled to lie between {range}",
             "{method=log} replaced by its logarithm",
-            ", mapped from {bounds} to {range}",
+            ", with {bounds} mapped to {range}",
         ],
     ),
     (
@@ -160,7 +160,7 @@ const SENTENCES: &[(&str, &[&str])] = &[
             "{task=regress} estimate",
             " {target}",
             ", on the rows with {fit_on}",
-            "{network=yes}, by {optimizer} at a learning rate of {learning_rate} with a batch of {batch} rows for at most {epochs} epochs",
+            "{network=yes}, by {optimizer} at a learning rate of {learning_rate} and a batch size of {batch} for at most {epochs} epochs",
             ", with an L2 penalty of {l2}",
             ", stopping after {patience} epochs without a lower validation loss",
             "{repeated=yes}, {repeats} times in each fold",
@@ -185,7 +185,7 @@ const SENTENCES: &[(&str, &[&str])] = &[
     (
         "evaluate",
         &[
-            "“{input}” was scored on the test rows",
+            "The predictions of “{input}” were scored on the test rows",
             " with {where}",
             ", for each {by}",
             ", with 95 % intervals from 1,000 resamples of the split’s groups",
@@ -243,6 +243,11 @@ fn words(value: &Json) -> String {
     }
 }
 
+/// " with noise 0" if the stage takes only some rows.
+pub fn restriction(stage: &Stage) -> String {
+    clause(stage, " with {where}").unwrap_or_default()
+}
+
 /// What is not a field, or reads better than the field does.
 fn fact(stage: &Stage, done: &Done, name: &str) -> Option<String> {
     let name_of = |id: CellId| stage.scene.study.graph[id].stage.to_string();
@@ -256,6 +261,9 @@ fn fact(stage: &Stage, done: &Done, name: &str) -> Option<String> {
         "split" => name_of(done.cell.split?),
         "records" => count(done.data.summaries().len(), "record"),
         "channels" => count(layout?.channels.len(), "channel"),
+        "copies" => count(done.field("copies").as_u64()? as usize, "random version"),
+        "optimizer" => if done.field("optimizer") == "adam" { "Adam" } else { "gradient descent" }.into(),
+        "pair" if texts(done.field("pair")) == ["split_group"] => "the split’s groups".into(),
         "picked" => words(done.field("channels")),
         "hertz" => match layout?.axis {
             shmake_data::Axis::Time { rate } => rate.to_string(),
@@ -315,7 +323,7 @@ pub fn paragraphs(stages: &[Stage]) -> Vec<String> {
         let clauses = SENTENCES.iter().find(|known| known.0 == stage.kind()).map_or(OTHER, |known| known.1);
         let text: String = clauses.iter().filter_map(|template| clause(stage, template)).collect();
         let axes = series(stage.first().cell.values.iter().map(|axis| axis.0.clone()), "and");
-        let sweep = if stage.cells.len() > 1 { format!(", for each {axes}") } else { String::new() };
+        let sweep = if stage.cells.len() > 1 { format!(", for each value of {axes}") } else { String::new() };
         let topic = match stage.first().cell.about.gives {
             Type::Structure | Type::Signals => 0,
             Type::Split | Type::Predictions => 1,

@@ -18,6 +18,8 @@ mod sweep;
 pub mod table;
 mod training;
 
+use std::collections::HashMap;
+
 use maud::{Markup, html};
 use shmake_core::{Result, Type, cores};
 use shmake_data::Table;
@@ -110,6 +112,19 @@ fn pruned(mut figure: Figure) -> Option<Figure> {
     (!figure.panels.is_empty()).then_some(figure)
 }
 
+/// Two branches often show the same first rows, as the spectra of records and of their noisy copies do.
+fn drop_repeats(stages: &[Stage], sections: &mut [Section]) {
+    let mut drawn = HashMap::new();
+    for (stage, section) in stages.iter().zip(sections).filter(|it| it.0.first().cell.about.gives == Type::Signals) {
+        let [figure] = &section.figures[..] else { continue };
+        let first = *drawn.entry(figure.csv()).or_insert(stage.name());
+        if first != stage.name() {
+            section.figures.clear();
+            section.summary += &format!("; drawn under {first}");
+        }
+    }
+}
+
 /// A report as the contents of its files.
 pub struct Report {
     pub page: String,
@@ -122,7 +137,8 @@ impl Report {
     pub fn new(engine: &Engine, cells: &[CellId], results: &Results, options: &Options) -> Result<Report> {
         let scene = Scene::new(engine, cells, results, options.panels)?;
         let stages = scene.stages();
-        let sections = cores::try_map(stages.len(), |at| Section::of(&stages[at]))?;
+        let mut sections = cores::try_map(stages.len(), |at| Section::of(&stages[at]))?;
+        drop_repeats(&stages, &mut sections);
         let methods = methods::paragraphs(&stages);
         let page = page::page(&scene, &stages, &sections, &methods, options.settings);
         let names = stages.iter().map(|stage| stage.name().to_owned());

@@ -1,13 +1,13 @@
 //! The modes that `modal` found: in its first row, and from row to row.
 
 use maud::html;
-use shmake_core::Result;
-use shmake_data::{Table, Value};
+use shmake_core::{Error, Result};
+use shmake_data::{Table, Value, parquet};
 use shmake_figures::{Axis, Figure, Form, Ink, Marker, Panel, Point, Scale, Series};
 
 use super::monitoring::POINTS;
 use super::scene::Stage;
-use super::sweep::{count, numbers, quantiles, short, some};
+use super::sweep::{count, frequency, number, numbers, quantiles, short, some};
 use super::{Section, finding, table};
 
 const SHAPES: usize = 4;
@@ -36,7 +36,7 @@ fn spectrum(spectrum: &Table, found: &[f64]) -> Panel {
     let first = numbers(spectrum, "sv1");
     let picks = found.iter().filter_map(|&mode| {
         let nearest = (0..lines.len()).min_by(|&a, &b| (lines[a] - mode).abs().total_cmp(&(lines[b] - mode).abs()))?;
-        Some(Point::at(mode, first[nearest]).noted(short(mode)))
+        Some(Point::at(mode, first[nearest]).noted(frequency(mode)))
     });
     let picks = Series::new("mode", Form::Dots, Ink::nth(1).marked(Marker::Ring), picks);
     let top = 6.0 * first.iter().copied().fold(0.0, f64::max);
@@ -45,13 +45,12 @@ fn spectrum(spectrum: &Table, found: &[f64]) -> Panel {
 }
 
 fn stabilisation(poles: &Table) -> Panel {
-    let [frequency, order, mode] = ["frequency", "order", "mode"].map(|column| numbers(poles, column));
+    let [pole, order, mode] = ["frequency", "order", "mode"].map(|column| numbers(poles, column));
     let side = |name, ink, is_stable: bool| {
         let rows = (0..mode.len()).filter(|&row| mode[row].is_nan() != is_stable);
-        Series::new(name, Form::Cloud, ink, some(rows, POINTS / 2).into_iter().map(|row| [frequency[row], order[row]]))
+        Series::new(name, Form::Cloud, ink, some(rows, POINTS / 2).into_iter().map(|row| [pole[row], order[row]]))
     };
-    let series =
-        [side("other pole", Ink::FAINT, false), side("pole of a mode", Ink::nth(1).marked(Marker::Disc), true)];
+    let series = [side("other pole", Ink::FAINT, false), side("pole of a mode", Ink::nth(1), true)];
     Panel::new("", hertz(), Axis::new("model order", Scale::Whole), series)
 }
 
@@ -61,9 +60,8 @@ pub fn shapes(modes: &Table) -> Panel {
     let channels = modes.columns[first..].iter().map(|name| &name["shape_".len()..]);
     let series =
         modes.rows.iter().zip(numbers(modes, "frequency")).take(SHAPES).enumerate().map(|(at, (line, hertz))| {
-            let points =
-                line[first..].iter().zip(0..).map(|(cell, channel)| [f64::from(channel), super::sweep::number(cell)]);
-            Series::new(format!("{} Hz", short(hertz)), Form::Joined, Ink::nth(at), points)
+            let points = line[first..].iter().zip(0..).map(|(cell, channel)| [f64::from(channel), number(cell)]);
+            Series::new(format!("{} Hz", frequency(hertz)), Form::Joined, Ink::nth(at), points)
         });
     Panel::new("", Axis::names("channel", channels), Axis::linear("shape, real part").covering([0.0]), series)
 }
@@ -77,9 +75,10 @@ pub fn section(stage: &Stage) -> Result<Section> {
     let (first, showing) = (about(modes.clone(), &row), stage.showing(1));
     let found = numbers(&first, "frequency");
     let has_poles = done.finished.extras().iter().any(|extra| extra.0 == "poles");
-    let poles =
-        has_poles.then(|| done.data.table(Some("poles"))).transpose()?.map(|poles| stabilisation(&about(poles, &row)));
-    let spectrum = spectrum(&about(done.data.table(Some("spectrum"))?, &row), &found);
+    // These have a file for each record, and are large.
+    let of_first = |extra| Ok::<_, Error>(about(parquet::read_table(done.data.bytes(extra)?.swap_remove(0))?, &row));
+    let poles = has_poles.then(|| of_first("poles")).transpose()?.as_ref().map(stabilisation);
+    let spectrum = spectrum(&of_first("spectrum")?, &found);
 
     let places = rows.group(0..rows.rows.len(), &Vec::from_iter(0..row.len()));
     let frequencies = modes.rows.iter().zip(numbers(&modes, "frequency")).filter(|_| places.len() > 1);
@@ -88,7 +87,7 @@ pub fn section(stage: &Stage) -> Result<Section> {
     let over_rows = Panel::new("", Axis::new("row", Scale::Whole), hertz(), [cloud]);
 
     let [usual] = quantiles(numbers(&rows, "modes"), [0.5]).map(short);
-    let listed = shmake_core::listing(found.iter().map(|&hertz| short(hertz)));
+    let listed = shmake_core::listing(found.iter().map(|&hertz| frequency(hertz)));
     let lines = [html! { (row[0]) ": " b { (listed) @if found.is_empty() { "none" } @else { "\u{a0}Hz" } } }];
     let caption = format!(
         "Singular values of {}, with each channel scaled to an RMS of 1, and the modes found.{showing}",

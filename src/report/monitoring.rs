@@ -60,7 +60,7 @@ pub fn tracks(stage: &Stage) -> Result<Section> {
 }
 
 pub fn alarms(stage: &Stage) -> Result<Section> {
-    let (cells, most) = (stage.some(stage.scene.panels.div_ceil(2)), stage.scene.panels);
+    let (cells, most) = (stage.some(stage.scene.panels), stage.scene.panels);
     let tables = cells.iter().map(|done| done.data.table(None)).collect::<Result<Vec<_>>>()?;
     let (mut panels, mut lines) = (Vec::new(), Vec::new());
     for (done, rows) in cells.iter().zip(&tables) {
@@ -77,7 +77,7 @@ pub fn alarms(stage: &Stage) -> Result<Section> {
             side("alarm", Ink::nth(1).marked(Marker::Triangle), &|row| alarm[row] == 1.0),
             Series::new("threshold", Form::Path, Ink::DARK, some(limit, POINTS / 3)),
         ];
-        panels.push(Panel::new(done.label(), x, Axis::new("score", Scale::Log), series));
+        panels.push(Panel::new(done.label(), x, Axis::new("distance from the healthy state", Scale::Log), series));
         let later = Vec::from_iter((0..alarm.len()).filter(|&row| baseline[row] != 1.0).map(|row| alarm[row]));
         let (raised, judged) =
             (later.iter().filter(|&&alarm| alarm == 1.0).count(), later.iter().filter(|it| !it.is_nan()).count());
@@ -116,7 +116,7 @@ pub fn alarms(stage: &Stage) -> Result<Section> {
         )
     });
     let whose = if stage.cells.len() > 1 { format!(" Shown for {}.", done.label()) } else { String::new() };
-    let caption = format!("Each row's distance from the healthy state.{}", stage.showing(cells.len()));
+    let caption = format!("Each row's score, and the threshold for an alarm.{}", stage.showing(cells.len()));
     let section = Section {
         findings: vec![finding("Alarms outside the baseline", lines)],
         lead: pruned(Figure::new("alarms", caption, panels)),

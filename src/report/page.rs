@@ -13,7 +13,8 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 /// A longer table is folded, and a much longer one cut.
 const OPEN_ROWS: usize = 12;
 const ROWS: usize = 300;
-const CAUTIONS: usize = 30;
+/// If a stage has more, all but its first are folded.
+const OPEN_CAUTIONS: usize = 3;
 
 /// The class of what takes so many of the page's three columns.
 fn span(panels: usize) -> &'static str {
@@ -43,7 +44,7 @@ fn listing_of(stage: &Stage, Listing { name, caption, table }: &Listing) -> Mark
         rows: table.rows.iter().take(ROWS).cloned().collect(),
     });
     let side = |column: &table::Column| (!column.is_text).then_some("number");
-    html! { details.listing open[table.rows.len() <= OPEN_ROWS] {
+    html! { details.listing.three open[table.rows.len() <= OPEN_ROWS] {
         summary { (printable(caption)) " " (count(table.rows.len(), "row")) ". " code { (stage.name()) "." (name) } }
         div tabindex="0" { table {
             thead { tr { @for column in &columns { th class=[side(column)] { (column.texts[0]) } } } }
@@ -56,9 +57,8 @@ fn listing_of(stage: &Stage, Listing { name, caption, table }: &Listing) -> Mark
 }
 
 fn section(stage: &Stage, section: &Section) -> Markup {
-    let is_wide = |listing: &Listing| listing.table.columns.len() > 4;
     let panels: usize = section.figures.iter().map(|figure| figure.panels.len()).sum();
-    let columns = if section.tables.iter().any(is_wide) { 3 } else { panels + section.tables.len() };
+    let columns = if section.tables.is_empty() { panels } else { 3 };
     html! { section.(span(columns)) id={ "stage-" (stage.name()) } {
         h3 { (stage.name()) " " small { (stage.kind()) @if stage.cells.len() > 1 { ", " (count(stage.cells.len(), "cell")) } } }
         p.summary {
@@ -67,7 +67,7 @@ fn section(stage: &Stage, section: &Section) -> Markup {
         }
         div.flow {
             @for one in &section.figures { (figure(stage, one)) }
-            @for listing in &section.tables { div.(if is_wide(listing) { "three" } else { "one" }) { (listing_of(stage, listing)) } }
+            @for listing in &section.tables { (listing_of(stage, listing)) }
         }
     } }
 }
@@ -75,7 +75,8 @@ fn section(stage: &Stage, section: &Section) -> Markup {
 fn cautions(stages: &[Stage]) -> Markup {
     let mut all: IndexMap<&str, IndexSet<&str>> = IndexMap::new();
     for done in stages.iter().flat_map(|stage| &stage.cells) {
-        done.finished.cautions().for_each(|caution| _ = all.entry(caution).or_default().insert(&done.cell.stage));
+        let cautions = done.finished.cautions().map(AsRef::as_ref).chain(stages[0].scene.study.caution(done.id));
+        cautions.for_each(|caution| _ = all.entry(caution).or_default().insert(&done.cell.stage));
     }
     // Each has code between backticks.
     let text = |caution: &str| {
@@ -83,12 +84,18 @@ fn cautions(stages: &[Stage]) -> Markup {
             @if at % 2 == 1 { code { (piece) } } @else { (piece) }
         } }
     };
+    let mut by_stage: IndexMap<String, Vec<&str>> = IndexMap::new();
+    all.iter().for_each(|(caution, stages)| by_stage.entry(listing(stages)).or_default().push(caution));
     html! { @if !all.is_empty() { aside #cautions {
         h2 { "Cautions" }
-        ul {
-            @for (caution, stages) in all.iter().take(CAUTIONS) { li { b { (listing(stages)) ": " } (text(caution)) "." } }
-            @if all.len() > CAUTIONS { li { (all.len() - CAUTIONS) " more, which " code { "shmake run" } " prints." } }
-        }
+        ul { @for (stages, cautions) in &by_stage {
+            @let (open, folded) = cautions.split_at(if cautions.len() > OPEN_CAUTIONS { 1 } else { cautions.len() });
+            @for caution in open { li { b { (stages) ": " } (text(caution)) "." } }
+            @if !folded.is_empty() { li { details {
+                summary { b { (stages) ": " } (count(folded.len(), "more caution")) }
+                @for caution in folded.iter().take(ROWS) { p { (text(caution)) "." } }
+            } } }
+        } }
     } } }
 }
 
@@ -108,6 +115,8 @@ pub fn page(scene: &Scene, stages: &[Stage], sections: &[Section], methods: &[St
     let title = source.path.file_stem().unwrap_or_default().to_string_lossy();
     let both = || stages.iter().zip(sections);
     let drawn = shmake_core::cores::map(stages.len(), |at| section(&stages[at], &sections[at]));
+    let mut found = Vec::from_iter(both().filter(|(_, section)| !section.findings.is_empty()));
+    found.sort_by_key(|(_, section)| section.lead.is_none());
     let is_simulated = stages.iter().any(|stage| stage.kind().starts_with("simulate-"));
     let page = html! { (DOCTYPE) html lang="en" {
         head {
@@ -135,12 +144,12 @@ pub fn page(scene: &Scene, stages: &[Stage], sections: &[Section], methods: &[St
             main {
                 (cautions(stages))
                 h2 #findings { "Findings" }
-                @if sections.iter().all(|section| section.findings.is_empty()) { p { "No stage here scores, locates or detects anything." } }
-                div.flow { @for (stage, section) in both().filter(|(_, section)| !section.findings.is_empty()) {
-                    section.finding.(span(section.lead.as_ref().map_or(1, |lead| lead.panels.len()))) id={ "finding-" (stage.name()) } {
+                @if found.is_empty() { p { "No stage here scores, locates or detects anything." } }
+                div.findings { @for (stage, section) in found {
+                    section.(span(section.lead.as_ref().map_or(1, |lead| lead.panels.len()))) id={ "finding-" (stage.name()) } {
                         h3 { a href={ "#stage-" (stage.name()) } { (stage.name()) } }
-                        div.panels { @for finding in &section.findings { div { (finding) } } }
                         @if let Some(lead) = &section.lead { (figure(stage, lead)) }
+                        div { @for finding in &section.findings { (finding) } }
                     }
                 } }
                 h2 #graph { "Graph" }

@@ -9,7 +9,7 @@ use shmake_signal::Array;
 use super::scene::{Stage, texts};
 use super::sweep::{count, quantiles, short, some, title};
 use super::{Section, finding, signals};
-use crate::study::Cell;
+use crate::study::{Cell, Study};
 
 /// The most tomograms whose places are read, and the most pixels drawn along a side.
 const PLACES: usize = 200;
@@ -41,7 +41,7 @@ fn line([from, to]: [[f64; 2]; 2]) -> [Point; 3] {
 }
 
 pub fn simulation(stage: &Stage) -> Result<Section> {
-    let cells = stage.some(stage.scene.panels.div_ceil(2));
+    let cells = stage.some(stage.scene.panels.div_ceil(3));
     let panels = cells.iter().map(|done| {
         let (array, sweeps) = (array(done.cell), done.field("cracks").as_array().into_iter().flatten());
         let (places, mut cracks) = (array.points(), Vec::new());
@@ -60,7 +60,7 @@ pub fn simulation(stage: &Stage) -> Result<Section> {
     let caption = "The sensors, their paths, and the longest crack at each place and angle. A record has one crack.";
     let layout = Figure::new("plate", format!("{caption}{}", stage.showing(cells.len())), panels);
     Ok(Section::new(signals::summary(stage))
-        .with(signals::by_class(stage, stage.scene.panels.div_ceil(2))?)
+        .with(signals::by_class(stage, stage.scene.panels.div_ceil(3))?)
         .with(layout))
 }
 
@@ -76,8 +76,10 @@ fn marks(places: &[[Option<[f64; 2]>; 2]]) -> [Series; 2] {
     [Series::new("true place", Form::Dots, ACTUAL, side(1)), Series::new("found", Form::Dots, FOUND, side(0))]
 }
 
-/// A panel for each row of a part of a `rapid` cell.
-pub fn tomograms<'a>(cell: &'a Cell, part: &'a Part) -> impl Iterator<Item = Panel> {
+/// A panel for each row of a part of a `rapid` cell, or of one that follows it.
+pub fn tomograms<'a>(study: &'a Study, cell: &'a Cell, part: &'a Part) -> impl Iterator<Item = Panel> {
+    let mut lineage = std::iter::successors(Some(cell), |cell| Some(&study.graph[cell.inputs.first()?.cell]));
+    let rapid = lineage.find(|cell| cell.about.name == "rapid");
     part.rows.iter().filter_map(move |row| {
         let Along::Plane { x, y, step } = part.layout.axis else { return None };
         let size = [row.samples(&part.layout), part.layout.channels.len()];
@@ -89,19 +91,22 @@ pub fn tomograms<'a>(cell: &'a Cell, part: &'a Part) -> impl Iterator<Item = Pan
         };
         let pixels = up.flat_map(|j| across.clone().map(move |i| pixel(i, j)));
         let picture = Series::new("", Form::Picture(across.len()), Ink::DARK, pixels);
-        let series = [picture, sensors(cell, false)].into_iter().chain(marks(&[places(cell, part, row)]));
-        Some(map(part.record.clone(), series))
+        let marks = rapid
+            .into_iter()
+            .flat_map(|cell| [sensors(cell, false)].into_iter().chain(marks(&[places(cell, part, row)])));
+        Some(map(part.record.clone(), [picture].into_iter().chain(marks)))
     })
 }
 
 pub fn locations(stage: &Stage) -> Result<Section> {
-    let (most, mut section) = (stage.scene.panels, Section::new(signals::summary(stage)));
+    let all = stage.cells.iter().flat_map(|done| done.data.summaries()).map(|part| part.rows).sum();
+    let (most, mut section) = (stage.scene.panels, Section::new(count(all, "tomogram")));
     let (cells, mut pictures, mut maps) = (stage.some(most.div_ceil(3)), Vec::new(), Vec::new());
     let mut lines = Vec::new();
     for done in &cells {
         let records = done.data.summaries();
         for at in some(0..records.len(), most / cells.len()) {
-            let panel = tomograms(done.cell, &done.data.part(at)?).next();
+            let panel = tomograms(stage.scene.study, done.cell, &done.data.part(at)?).next();
             pictures.extend(panel.map(|panel| Panel { title: title(&[&done.label(), &panel.title]), ..panel }));
         }
         let read = some(0..records.len(), PLACES);

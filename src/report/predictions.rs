@@ -36,7 +36,7 @@ struct Estimates<'a> {
 
 fn histogram(stage: &Stage, Estimates { done, target, pairs }: &Estimates) -> Panel {
     const BINS: usize = 20;
-    let [low, high] = quantiles(pairs.iter().map(|pair| pair[1]), [0.0, 1.0]);
+    let [low, high] = quantiles(pairs.iter().flatten().copied(), [0.0, 1.0]);
     let (step, mut counts) = (((high - low) / BINS as f64).max(1e-6 * high.abs() + 1e-30), [0.0; BINS]);
     pairs.iter().for_each(|pair| counts[(((pair[1] - low) / step) as usize).min(BINS - 1)] += 1.0);
     let bars = counts.into_iter().enumerate().map(|(at, rows)| {
@@ -87,6 +87,8 @@ fn scatter(stage: &Stage, all: &[&Estimates]) -> Vec<Panel> {
             false => Series::new(name, Form::Cloud, ink, some(pairs.iter().copied(), POINTS / all.len().min(8))),
         });
     }
+    let targets = IndexSet::<_>::from_iter(all.iter().map(|it| &it.target));
+    panels.sort_by_cached_key(|key, _| targets.get_index_of(key.1));
     panels.into_values().collect()
 }
 
@@ -196,7 +198,7 @@ fn verdicts(done: &Done) -> Result<Table> {
 
 pub fn section(stage: &Stage) -> Result<Section> {
     let (scene, done) = (stage.scene, stage.first());
-    let section = match (stage.kind(), texts(done.field("per")).join(", ")) {
+    let section = match (stage.kind(), texts(done.field("per")).join(" and ")) {
         ("ensemble", per) if !per.is_empty() => Section::new(format!("one prediction for each {per}")),
         ("ensemble", _) => Section::new(format!("joins {}, row by row", count(done.cell.inputs.len(), "prediction"))),
         ("choose", _) => {
@@ -212,7 +214,10 @@ pub fn section(stage: &Stage) -> Result<Section> {
                 narrowed(&choices, &columns),
             )
         }
-        _ => Section::new("predictions"),
+        _ => Section::new(format!(
+            "for the rows of {}",
+            scene.inputs(done).first().map_or("", |input| &input.cell.stage)
+        )),
     };
     let mut section = estimates(stage, section)?;
     if stage.kind() == "predict" && section.figures.is_empty() && section.tables.is_empty() {
@@ -237,7 +242,7 @@ pub fn section(stage: &Stage) -> Result<Section> {
 pub fn embedding(stage: &Stage) -> Result<Section> {
     let cells = stage.some(stage.scene.panels.div_ceil(2));
     let tables = cells.iter().map(|done| done.data.table(None)).collect::<Result<Vec<_>>>()?;
-    let labels = &stage.scene.inputs(stage.first())[0].data.layout().expect("it takes signals first").labels;
+    let labels = stage.scene.inputs(stage.first())[0].data.layout().map_or(&[][..], |layout| &layout.labels);
     let column = stage.scene.class(labels).map_or("", |at| &labels[at]);
     let classes = levels(tables.iter().filter_map(|table| table.column(column)).flatten());
     let column = if classes.len() <= 28 { column } else { "" };

@@ -8,6 +8,7 @@ use shmake_core::{Data, Error, Result, Type, Work};
 use shmake_data::{Table, Value};
 
 use super::sweep::some;
+use super::table::{narrowed, with_axes};
 use crate::run::{Engine, Finished, Results};
 use crate::study::{Cell, CellId, Study};
 
@@ -44,6 +45,12 @@ impl Done<'_> {
     /// A resolved field; null if the kind has none of this name.
     pub fn field(&self, name: &str) -> &Json {
         self.cell.parsed.fields.get(name).unwrap_or(&Json::Null)
+    }
+
+    /// A structure's first case without damage.
+    pub fn intact(&self) -> Option<&str> {
+        let mut cases = self.field("cases").as_object()?.iter();
+        cases.find(|case| case.1["damage"].as_array().is_some_and(Vec::is_empty)).map(|case| &**case.0)
     }
 
     /// Its matrix values, as in `view=svd, rate=0.01`.
@@ -121,6 +128,8 @@ impl<'a> Scene<'a> {
                 firsts.entry(record.rsplit_once('/').map_or("", |(case, _)| case).into()).or_insert(record);
             }
         }
+        let intact = self.lineage(source).last().and_then(Done::intact);
+        intact.and_then(|case| firsts.get_index_of(&Value::from(case))).inspect(|&at| firsts.move_index(at, 0));
         let picked = if firsts.len() < 2 { some(records, EXAMPLES / 2) } else { some(firsts.into_values(), EXAMPLES) };
         picked.into_iter().map(String::from).collect()
     }
@@ -175,9 +184,19 @@ impl<'a> Stage<'a> {
         }
     }
 
+    /// The cells' tables as one that ends in the same `last` columns as each of them, even if their others differ.
+    pub fn table_ending(&self, extra: Option<&str>, last: usize) -> Result<Table> {
+        let tables =
+            self.cells.iter().map(|done| Ok((done.cell, done.data.table(extra)?))).collect::<Result<Vec<_>>>()?;
+        let ending = tables[0].1.columns[tables[0].1.columns.len() - last..].to_vec();
+        let table = with_axes(tables);
+        let mut columns = Vec::from_iter(table.columns.iter().map(String::as_str));
+        columns.sort_by_key(|&name| ending.iter().any(|end| end == name));
+        Ok(narrowed(&table, &columns))
+    }
+
     /// The cells' tables as one.
     pub fn table(&self, extra: Option<&str>) -> Result<Table> {
-        let tables = self.cells.iter().map(|done| Ok((done.cell, done.data.table(extra)?)));
-        Ok(super::table::with_axes(tables.collect::<Result<_>>()?))
+        self.table_ending(extra, 0)
     }
 }

@@ -6,6 +6,7 @@ use shmake_core::Result;
 use shmake_data::{Table, Value};
 use shmake_figures::{Axis, Figure, Form, Ink, Panel, Point, Scale, Series};
 
+use super::methods::restriction;
 use super::scene::Stage;
 use super::sweep::{count, distinct, name, number, quantiles, short, some, varying};
 use super::{Section, confusion, finding, pruned, table};
@@ -27,7 +28,7 @@ const METRICS: [(&str, &str, bool); 12] = [
 ];
 /// Those that are drawn besides the headline: always, and only along a swept number.
 const FURTHER: [&str; 4] = ["untrained_accuracy", "untrained_mae", "false_alarms", "relative_error"];
-const SWEPT: [&str; 4] = ["f1", "fpr", "fnr", "bias"];
+const SWEPT: [&str; 3] = ["f1", "fpr", "fnr"];
 /// The most that a panel holds.
 const SERIES: usize = 10;
 const ROWS: usize = 24;
@@ -106,7 +107,7 @@ impl<'a> Scores<'a> {
         let keys = table.columns.len() - 4;
         let level = |row: usize| match &*self.metric {
             "accuracy" => guesses.get(&table.rows[row][..keys]).copied(),
-            "false_alarms" => self.stage.first().field("false_alarms").as_f64(),
+            "false_alarms" | "pod" => self.stage.first().field("false_alarms").as_f64(),
             _ => None,
         };
         let mut guide = Vec::new();
@@ -117,7 +118,7 @@ impl<'a> Scores<'a> {
         guide.sort_by(|a, b| a.0.total_cmp(&b.0));
         let reach: &[f64] = if self.is_swept { &[0.0] } else { &[-0.499, 0.499] };
         let guide = guide.iter().flat_map(|&(place, level)| reach.iter().map(move |by| at(place + by, level)));
-        let label = if self.metric == "accuracy" { "always the commonest class" } else { "rate asked for" };
+        let label = if self.metric == "accuracy" { "always the commonest class" } else { "false-alarm rate asked for" };
         series.insert(0, Series::new(label, Form::Path, Ink::GUIDE, guide));
 
         let label = self.unit().map_or(self.words.to_owned(), |unit| format!("{} ({unit})", self.words));
@@ -152,6 +153,13 @@ impl<'a> Scores<'a> {
         Panel::new(&self.target, Axis::new(label, scale), value, series)
     }
 
+    fn scope(&self) -> String {
+        Some(restriction(self.stage))
+            .filter(|rows| !rows.is_empty())
+            .map(|rows| format!(", on the rows{rows}"))
+            .unwrap_or_default()
+    }
+
     /// A line for each of a few sources, or else the two ends.
     fn findings(&self) -> Markup {
         let unit =
@@ -180,18 +188,18 @@ impl<'a> Scores<'a> {
                     named(rows[0], &self.others, html! { (first) ", " (last) })
                 })
                 .collect(),
-            _ if self.rows.len() <= 6 => self.rows.iter().map(|&row| named(row, &all, whole(row))).collect(),
+            _ if self.rows.len() <= 4 => self.rows.iter().map(|&row| named(row, &all, whole(row))).collect(),
             _ => (ends(&self.rows, &value).into_iter().zip(["lowest", "highest"]))
-                .map(|(row, end)| html! { (end) " of " (self.rows.len()) ", " (named(row, &all, whole(row))) })
+                .map(|(row, end)| html! { (end) " of " (self.rows.len()) ": " (whole(row)) ", for " (name(table, row, &all)) })
                 .collect(),
         };
         let of = if self.metric == "pod" { String::new() } else { format!(" for {}", self.target) };
-        finding(&format!("{}{}{of}", self.words[..1].to_uppercase(), &self.words[1..]), lines)
+        finding(&format!("{}{}{of}{}", self.words[..1].to_uppercase(), &self.words[1..], self.scope()), lines)
     }
 }
 
 pub fn section(stage: &Stage) -> Result<Section> {
-    let long = stage.table(None)?;
+    let long = stage.table_ending(None, 5)?;
     let keys = long.columns.len() - 5;
     let groups = long.group(0..long.rows.len(), &[keys, keys + 1]);
     let mut all = Vec::from_iter(groups.into_iter().map(|(key, rows)| Scores::new(stage, &long, &key, rows)));
@@ -204,7 +212,8 @@ pub fn section(stage: &Stage) -> Result<Section> {
 
     // Accuracy leaves untrained classes out, and the counts do not.
     let has_guesses = stage.kind() == "evaluate" && !all.iter().any(|scores| scores.metric == "untrained_accuracy");
-    let guesses = if has_guesses { confusion::guesses(&stage.table(Some("confusion"))?) } else { IndexMap::new() };
+    let guesses =
+        if has_guesses { confusion::guesses(&stage.table_ending(Some("confusion"), 4)?) } else { IndexMap::new() };
     let mut names = IndexSet::new();
     let mut figure = |name, caption: &str, shown: &[&Scores]| {
         let is_cut = |it: &&Scores| {
@@ -226,25 +235,21 @@ pub fn section(stage: &Stage) -> Result<Section> {
             let panel = scores.panel(&mut names, &guesses);
             if targets.len() > 1 { panel } else { Panel { title: String::new(), ..panel } }
         });
-        Figure::new(name, format!("{caption} {whiskers}{rest}"), panels)
+        Figure::new(name, format!("{caption} on the test rows{}. {whiskers}{rest}", restriction(stage)), panels)
     };
     let sources = long.group(0..long.rows.len(), &Vec::from_iter(0..=keys)).len();
     let section = Section {
         findings: heads.iter().take(stage.scene.panels).map(|scores| scores.findings()).collect(),
-        lead: pruned(figure("headline", "Scores on the test rows.", &heads)),
+        lead: pruned(figure("headline", "Scores", &heads)),
         ..Section::new(format!("{} of scores", count(sources, "line")))
     };
     let caption =
         "Scores on the test rows, with the interval of the first metric. Accuracies and rates are shares of 1.";
-    Ok(section.with(figure("metrics", "Further scores on the test rows.", &further)).with_table(
-        "table",
-        caption,
-        table::scores(&long),
-    ))
+    Ok(section.with(figure("metrics", "Further scores", &further)).with_table("table", caption, table::scores(&long)))
 }
 
 pub fn comparison(stage: &Stage) -> Result<Section> {
-    let table = stage.table(None)?;
+    let table = stage.table_ending(None, 7)?;
     let (against, keys) = (table.position("against").expect("a comparison has it"), table.columns.len() - 7);
     let is_theirs = |column: &usize| *column == against || table.columns[*column].starts_with("against_");
     let (theirs, ours): (Vec<usize>, Vec<usize>) = (0..keys).partition(is_theirs);
@@ -261,10 +266,13 @@ pub fn comparison(stage: &Stage) -> Result<Section> {
     };
     let (all, shown) = (table.rows.len(), table.rows.len().min(4));
     let holm = if all > 1 { format!(", with p adjusted for all {all} by Holm's method") } else { String::new() };
-    let head = format!(
-        "{}{holm}",
-        if shown < all { format!("The first {shown} paired tests") } else { count(all, "paired test") }
-    );
+    let tests = if shown < all { format!("The first {shown} paired tests") } else { count(all, "paired test") };
+    let aim = match stage.first().field("alternative").as_str() {
+        Some("greater") => "the first is higher",
+        Some("less") => "the first is lower",
+        _ => "the two differ",
+    };
+    let head = format!("{tests} on the test rows{} of whether {aim}{holm}", restriction(stage));
     let findings = vec![finding(&head, (0..shown).map(line))];
     Ok(Section { findings, ..Section::new(count(all, "paired test")) }.with_table("table", "Paired tests.", table))
 }

@@ -7,7 +7,7 @@ use shmake_figures::{Axis, Figure, Form, Ink, Panel, Scale, Series, thin};
 
 use super::Section;
 use super::scene::{Done, Scene, Stage};
-use super::sweep::{count, ink, levels, quantiles, short, some, title};
+use super::sweep::{count, frequency, ink, levels, quantiles, short, some, title, without_folder};
 
 /// A longer signal is thinned to the extremes of so many stretches, in its CSV file too.
 const STRETCHES: usize = 4096;
@@ -92,6 +92,7 @@ fn stack(scene: &Scene, done: &Done, traces: &[Trace], channel: usize) -> Panel 
     let mut panel = overlay(scene, done, traces, channel, 0..usize::MAX);
     for (lane, series) in panel.series.iter_mut().enumerate() {
         (series.lane, series.name) = (lane, String::new());
+        series.ink = if series.ink == Ink::DARK { Ink::DARK } else { Ink::nth(0) };
     }
     panel.with_lanes(traces.iter().map(|trace| &trace.name))
 }
@@ -103,12 +104,9 @@ fn examples(scene: &Scene, done: &Done) -> Result<(Vec<Trace>, String)> {
     let labels = &done.data.layout().expect("it has rows").labels;
     let class = scene.class(labels).filter(|&at| levels(rows.iter().map(|row| &row.1.labels[at])).len() == rows.len());
     class.inspect(|&at| rows.sort_by(|a, b| a.1.labels[at].natural_cmp(&b.1.labels[at])));
-    let shared = rows.first().and_then(|(record, _)| Some(record[..=record.rfind('/')?].to_owned()));
-    let shared = shared.filter(|folder| rows.iter().all(|row| row.0.starts_with(folder))).unwrap_or_default();
-    let names = Vec::from_iter(rows.iter().map(|(record, row)| match class {
-        Some(at) => row.labels[at].clone(),
-        None => record[shared.len()..].into(),
-    }));
+    let records = without_folder(rows.iter().map(|row| &*row.0)).into_iter().map(Value::from);
+    let names: Vec<Value> =
+        class.map_or_else(|| records.collect(), |at| rows.iter().map(|row| row.1.labels[at].clone()).collect());
     let all = IndexSet::from_iter(&names);
     let trace = |(at, (_, row)): (usize, (String, Row))| {
         let column = class.filter(|_| names[at].number().is_some()).map(|class| format!("{} ", labels[class]));
@@ -140,19 +138,19 @@ fn peaks(spectrum: &[f32], is_log: bool) -> Vec<std::ops::Range<usize>> {
     tops.into_iter().map(|(_, at)| around(at, reach)).collect()
 }
 
-/// The examples in some cells and channels, in at most `most` panels.
+/// The examples in at most `most` panels, for a cell or two.
 pub fn by_class(stage: &Stage, most: usize) -> Result<Figure> {
     // Cells that differ only by their inputs look alike.
     let mut cells = stage.cells.clone();
     cells.retain(|done| done.id == stage.first().id || done.cell.parsed.fields != stage.first().cell.parsed.fields);
     cells.dedup_by_key(|done| &done.cell.parsed.fields);
     cells.retain(|done| done.data.layout().is_some());
-    cells.truncate((most / ACROSS).max(1));
+    cells.truncate(most.min(2));
     let mut figure = Figure::new("signals", "", []);
     for done in &cells {
         let (scene, layout) = (stage.scene, done.data.layout().expect("it has rows"));
         let ((traces, what), all) = (examples(scene, done)?, 0..usize::MAX);
-        let channels = some(0..layout.channels.len(), most / cells.len());
+        let channels = some(0..layout.channels.len(), most);
         let is_spectrum = matches!(layout.axis, Along::Frequency { .. });
         let is_overlay = is_spectrum || is_sdc(layout);
         let panel = |&channel: &usize| match is_overlay {
@@ -170,13 +168,22 @@ pub fn by_class(stage: &Stage, most: usize) -> Result<Figure> {
         panels.extend(zooms.into_iter().map(zoom));
         let label = if cells.len() > 1 { done.label() } else { String::new() };
         figure.panels.extend(panels.into_iter().map(|panel| Panel { title: title(&[&label, &panel.title]), ..panel }));
-        let rows =
-            if done.data.summaries().iter().any(|part| part.rows > 1) { "The first row of" } else { "Signals of" };
+        let rows = if done.data.summaries().iter().any(|part| part.rows > 1) {
+            "The first row of"
+        } else if is_overlay {
+            "Curves of"
+        } else {
+            "Signals of"
+        };
         let which = match (channels.len(), layout.channels.len()) {
             (shown, all) if shown < all => format!(", in {shown} of {all} channels"),
             _ => String::new(),
         };
-        figure.caption = format!("{rows} {what}{which}.{}", stage.showing(cells.len()));
+        figure.caption = format!(
+            "{rows} {what}{which}{}.{}",
+            if is_overlay { "" } else { ", on one scale" },
+            stage.showing(cells.len())
+        );
     }
     Ok(figure)
 }
@@ -194,8 +201,9 @@ fn copies(stage: &Stage, column: &str) -> Result<Figure> {
         Trace { name: format!("{column} {}", row.labels[at]), ink, row: row.clone() }
     };
     let traces = Vec::from_iter(some(rows, 5).into_iter().map(trace));
-    let panels =
-        some(0..layout.channels.len(), ACROSS.min(scene.panels)).into_iter().map(|at| stack(scene, done, &traces, at));
+    let panels = some(0..layout.channels.len(), scene.panels.div_ceil(2 * ACROSS))
+        .into_iter()
+        .map(|at| stack(scene, done, &traces, at));
     Ok(Figure::new("copies", format!("A row of {record} above some of its copies.{}", stage.showing(1)), panels))
 }
 
@@ -217,7 +225,7 @@ fn dropped(stage: &Stage) -> Result<Figure> {
             after.iter().flat_map(|part| &part.rows).any(|it| (it.start, &it.labels) == (row.start, &row.labels))
         };
         let row = before.rows.into_iter().find(|row| !is_kept(row));
-        traces.extend(row.map(|row| Trace { name: before.record, ink: Ink::nth(1), row }));
+        traces.extend(row.map(|row| Trace { name: before.record, ink: Ink::nth(0), row }));
     }
     let channels = input.data.layout().filter(|_| !traces.is_empty()).map_or(0, |layout| layout.channels.len());
     let panels = some(0..channels, ACROSS.min(scene.panels)).into_iter().map(|at| stack(scene, input, &traces, at));
@@ -246,7 +254,7 @@ fn against_baseline(stage: &Stage) -> Result<Figure> {
             let coefficients = &changed.rows[0].values;
             let mut paths = Vec::from_iter(0..coefficients.len());
             paths.sort_by(|&a, &b| coefficients[b].total_cmp(&coefficients[a]));
-            figure.panels.extend(paths.into_iter().take(ACROSS.min(scene.panels)).map(|path| {
+            figure.panels.extend(paths.into_iter().take(scene.panels.div_ceil(ACROSS)).map(|path| {
                 let panel = overlay(scene, input, &traces, path, 0..usize::MAX);
                 Panel {
                     title: title(&[&panel.title, &format!("difference {}", short(coefficients[path].into()))]),
@@ -275,14 +283,22 @@ pub fn summary(stage: &Stage) -> String {
         count(layout.channels.len(), "channel"),
         if shortest < longest { format!("{shortest} to ") } else { String::new() },
         count(longest, "sample"),
-        if let Along::Time { rate } = layout.axis { format!(" at {} Hz", short(rate)) } else { String::new() },
+        if let Along::Time { rate } = layout.axis {
+            match rate {
+                ..1e4 => format!(" at {} Hz", frequency(rate)),
+                ..1e6 => format!(" at {} kHz", frequency(rate / 1e3)),
+                _ => format!(" at {} MHz", frequency(rate / 1e6)),
+            }
+        } else {
+            String::new()
+        },
     )
 }
 
 pub fn section(stage: &Stage) -> Result<Section> {
     let (section, done) = (Section::new(summary(stage)), stage.first());
     let is_source = stage.scene.inputs(done).iter().all(|input| input.cell.about.gives != Type::Signals);
-    let most = if is_source { stage.scene.panels } else { stage.scene.panels.div_ceil(2) };
+    let most = stage.scene.panels.div_ceil(if is_source || stage.kind() == "fdd" { 2 } else { 2 * ACROSS });
     Ok(match stage.kind() {
         _ if done.data.layout().is_none() => section,
         // Their samples are those of their input.

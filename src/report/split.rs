@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use shmake_core::Result;
-use shmake_data::{Role, Split, Value};
+use shmake_data::{Role, Split};
 use shmake_figures::{Axis, Figure, Form, Ink, Panel, Point, Scale, Series};
 
 use super::Section;
 use super::scene::Stage;
-use super::sweep::{count, some};
+use super::sweep::{count, some, without_folder};
 
 /// The most that are drawn.
 const FOLDS: usize = 40;
@@ -19,15 +19,13 @@ const SPANS: usize = 3000;
 pub fn section(stage: &Stage) -> Result<Section> {
     let split = Split::from_table(&stage.first().data.table(None)?)?;
     let folds = some(split.folds.iter().enumerate(), FOLDS);
-    let mut lengths: IndexMap<&str, usize> = IndexMap::new();
+    let records = stage.scene.source(stage.first()).data.summaries().iter();
+    let mut lengths = IndexMap::<&str, usize>::from_iter(records.map(|part| (&*part.record, 0)));
     for (record, span) in folds.iter().flat_map(|(_, fold)| fold.spans()) {
         let length = lengths.entry(record).or_default();
         *length = span.end.max(*length);
     }
-    let parts = |record: &str| Vec::from_iter(record.split(['/', '.', '_']).map(Value::from));
-    let order =
-        |a: &str, b: &str| parts(a).iter().zip(parts(b)).map(|(a, b)| a.natural_cmp(&b)).find(|order| order.is_ne());
-    lengths.sort_by(|a, _, b, _| order(a, b).unwrap_or_else(|| parts(a).len().cmp(&parts(b).len())));
+    lengths.retain(|_, length| *length > 0);
     let (all, spans) = (lengths.len(), split.folds[0].spans().count());
     let records = IndexMap::<&str, usize>::from_iter(some(lengths, (SPANS * all / spans.max(1)).clamp(1, RECORDS)));
 
@@ -48,7 +46,7 @@ pub fn section(stage: &Stage) -> Result<Section> {
     });
     let x =
         if is_by_sample { Axis::new("sample", Scale::Whole) } else { Axis::names("fold", folds.iter().map(|it| it.0)) };
-    let panel = Panel::new("", x, Axis::names("record", records.keys()), series);
+    let panel = Panel::new("", x, Axis::names("record", without_folder(records.keys().copied())), series);
 
     let groups = Role::ALL.map(|role| {
         let spans = split.folds[0].spans().filter(|(_, span)| span.role == role);
@@ -67,5 +65,6 @@ pub fn section(stage: &Stage) -> Result<Section> {
         (_, false) => format!("{} of {}", records.len(), count(all, "record")),
         _ => format!("{} of {} in {} of the folds", records.len(), count(all, "record"), folds.len()),
     };
-    Ok(Section::new(summary).with(Figure::new("roles", format!("The role of {which}.{}", stage.showing(1)), [panel])))
+    let caption = format!("The role of {which}.{}", stage.showing(1));
+    Ok(Section::new(summary).with(Figure::new("roles", caption, (validation + test > 0).then_some(panel))))
 }

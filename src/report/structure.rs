@@ -11,7 +11,7 @@ use super::sweep::{count, number, numbers, short, some};
 
 const MOST_LINES: usize = 3000;
 /// More places than this are not named.
-const NAMED: usize = 20;
+const NAMED: usize = 12;
 
 /// As seen from the front, the right and above, without perspective.
 fn project([x, y, z]: Spot) -> [f64; 2] {
@@ -64,17 +64,21 @@ fn layout(stage: &Stage, sketch: &Sketch) -> Figure {
     let corner = [low[0] - 2.5 * arm, low[1], low[2]];
     let tips = [0, 1, 2].map(|axis| (["x", "y", "z"][axis], [0, 1, 2].map(|i| corner[i] + arm * f64::from(i == axis))));
     let series = [
-        lines("", Ink::of(0x8a939b), sketch.lines.iter().copied()),
+        lines("", Ink::of(0xaab2b9), sketch.lines.iter().copied()),
         lines("", Ink::DARK, tips.map(|(_, tip)| [corner, tip])),
         Series::new("", Form::Notes, Ink::DARK, tips.map(|(name, tip)| Point::from(project(tip)).noted(name))),
         places("support", Ink::DARK.marked(Marker::Triangle), sketch.supports.iter().map(|&at| (String::new(), at))),
         places("damage", Ink::nth(1).marked(Marker::Ring), sketch.damage.iter().cloned()),
-        places("load", Ink::nth(2).marked(Marker::Diamond), loaded.flat_map(|text| sketch.places(text))),
+        places(
+            "load",
+            Ink::nth(2).marked(Marker::Diamond),
+            loaded.flat_map(|text| sketch.places(text)).map(|(_, at)| (String::new(), at)),
+        ),
         places("sensor", Ink::nth(0), sensors.flat_map(|text| sketch.places(text))),
     ];
     let size = sides.map(short).join(" × ");
-    let caption =
-        format!("The structure, {size} m. Damage is named after the first case that has it.{}", stage.showing(1));
+    let damage = if sketch.damage.is_empty() { "" } else { " Damage is named after the first case that has it." };
+    let caption = format!("The structure, {size} m.{damage}{}", stage.showing(1));
     Figure::new("layout", caption, (!sketch.lines.is_empty()).then(|| view(String::new(), series)))
 }
 
@@ -87,12 +91,13 @@ fn shape(sketch: &Sketch, number: usize, mode: &ModeShape) -> Panel {
     view(format!("mode {number}, {} Hz", short(mode.hertz)), series)
 }
 
-/// Each case's frequencies against those of the first.
+/// Each case's frequencies against those of the intact one, or else the first.
 fn shifts(done: &Done) -> Result<(Panel, String)> {
     let table = done.data.table(None)?;
     let (hertz, cases) = (numbers(&table, "frequency"), table.group(0..table.rows.len(), &[0]));
-    let Some((first, before)) = cases.first() else { return Ok(Default::default()) };
-    let shown = some(cases.iter().skip(1), 16);
+    let intact = cases.keys().position(|case| done.intact().is_some_and(|name| case[0].is_spelled(name)));
+    let Some((first, before)) = cases.get_index(intact.unwrap_or(0)) else { return Ok(Default::default()) };
+    let shown = some(cases.iter().filter(|case| case.0 != first), 16);
     let series = before.iter().take(4).enumerate().map(|(mode, &was)| {
         let change =
             |rows: &Vec<usize>| rows.get(mode).map_or(f64::NAN, |&row| 100.0 * (hertz[row] / hertz[was] - 1.0));
@@ -102,7 +107,7 @@ fn shifts(done: &Done) -> Result<(Panel, String)> {
     });
     let (x, y) =
         (Axis::linear("change of frequency (%)").covering([0.0]), Axis::names("case", shown.iter().map(|it| &it.0[0])));
-    let summary = format!("{}, first mode at {} Hz", count(cases.len(), "case"), short(hertz[0]));
+    let summary = format!("{}, first mode at {} Hz", count(cases.len(), "case"), short(hertz[before[0]]));
     Ok((Panel::new(format!("against {}", first[0]), x, y, series), summary))
 }
 

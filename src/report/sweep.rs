@@ -4,8 +4,6 @@ use indexmap::IndexSet;
 use shmake_data::{Table, Value, predictions};
 use shmake_figures::Ink;
 
-use super::table::three_digits;
-
 /// All items, or `most` of them at even steps from the first to the last.
 pub fn some<T>(items: impl IntoIterator<Item = T>, most: usize) -> Vec<T> {
     let all = Vec::from_iter(items);
@@ -56,6 +54,13 @@ pub fn title(parts: &[&str]) -> String {
     Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty())).join(", ")
 }
 
+/// Records without the folder that they all lie in.
+pub fn without_folder<'a>(records: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
+    let folder = records.clone().next().and_then(|record| Some(&record[..=record.find('/')?]));
+    let shared = folder.filter(|folder| records.clone().all(|record| record.starts_with(folder))).map_or(0, str::len);
+    records.map(|record| &record[shared..]).collect()
+}
+
 /// A ramp for more than a few numbers, and otherwise colours that stand apart.
 pub fn ink(levels: &IndexSet<&Value>, at: usize) -> Ink {
     let is_ranked = (4..=12).contains(&levels.len()) && levels.iter().all(|level| level.number().is_some());
@@ -75,11 +80,21 @@ pub fn quantiles<const N: usize>(values: impl IntoIterator<Item = f64>, shares: 
 
 /// With three digits, or as few as it takes.
 pub fn short(x: f64) -> String {
-    let text = match x.abs() {
-        size if size == 0.0 || (1e-4..1e7).contains(&size) => format!("{x:.*}", three_digits(x)),
-        _ => return format!("{x:.2e}"),
+    rounded(x, 3)
+}
+
+/// Modes can lie closer than three digits tell.
+pub fn frequency(x: f64) -> String {
+    rounded(x, 4)
+}
+
+fn rounded(x: f64, digits: usize) -> String {
+    let value = format!("{x:.*e}", digits - 1).parse().unwrap_or(x);
+    let text = match value.abs() {
+        size if size == 0.0 || (1e-4..1e7).contains(&size) => (value + 0.0).to_string(),
+        _ => format!("{value:e}"),
     };
-    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+    if x < 0.0 { text.replacen('-', "−", 1) } else { text }
 }
 
 /// "1 row", "12,000 rows".

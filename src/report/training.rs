@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use shmake_core::{Result, cores};
+use shmake_data::parquet;
 use shmake_figures::{Axis, Figure, Form, Ink, Panel, Point, Scale, Series};
 
 use super::scene::{Done, Stage};
@@ -17,14 +18,19 @@ const COLOURS: usize = 9;
 
 /// For each of the [`COLUMNS`], the median over folds and repeats, with the 10th and the 90th percentile.
 fn curves(done: &Done) -> Result<[Vec<Point>; 3]> {
-    let table = done.data.table(Some("history"))?;
-    Ok(COLUMNS.map(|column| {
-        let mut epochs: BTreeMap<u64, Vec<f64>> = BTreeMap::new();
-        for (epoch, value) in
-            table.column("epoch").into_iter().flatten().zip(table.column(column).into_iter().flatten())
-        {
-            epochs.entry(number(epoch) as u64).or_default().extend(value.number());
+    let mut columns = COLUMNS.map(|column| (column, BTreeMap::<u64, Vec<f64>>::new()));
+    // Fold by fold, for together they can have millions of rows.
+    for bytes in done.data.bytes("history")? {
+        let table = parquet::read_table(bytes)?;
+        for (column, epochs) in &mut columns {
+            for (epoch, value) in
+                table.column("epoch").into_iter().flatten().zip(table.column(column).into_iter().flatten())
+            {
+                epochs.entry(number(epoch) as u64).or_default().extend(value.number());
+            }
         }
+    }
+    Ok(columns.map(|(column, epochs)| {
         let factor = if column == COLUMNS[2] { 100.0 } else { 1.0 };
         let point = |(epoch, values): (u64, Vec<f64>)| {
             let (runs, [low, median, high]) = (values.len(), quantiles(values, [0.1, 0.5, 0.9]).map(|x| factor * x));

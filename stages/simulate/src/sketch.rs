@@ -18,7 +18,7 @@ pub struct Sketch {
     /// The intact structure's members, or a block's edges.
     pub lines: Vec<[Spot; 2]>,
     pub supports: Vec<Spot>,
-    /// Where a case differs from the intact structure, with the first case that does.
+    /// Where a case differs from the intact structure, with the first case that does. A block has one such place.
     pub damage: Vec<(String, Spot)>,
     frame: Frame,
     block: Option<Spot>,
@@ -71,7 +71,7 @@ impl Sketch {
         Ok(Sketch {
             lines: members.chain(outline).collect(),
             supports: frame.joints.iter().filter(|joint| joint.fixed[..3] == [true; 3]).map(|joint| joint.at).collect(),
-            damage: damage.filter(|(_, at)| seen.insert(at.map(|x| (x * 100.0).round() as i64))).collect(),
+            damage: damage.filter(|(_, at)| seen.insert(at.map(|x| block.is_none().then_some(x.to_bits())))).collect(),
             frame,
             block,
         })
