@@ -14,17 +14,27 @@ use crate::study::CellId;
 
 pub type Record = shmake_cache::Record<Details>;
 
-/// What a record's blobs are: those of `main`, then one for each extra.
+/// What a record's blobs are: those of `main`, then those of each extra.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Details {
     pub main: Content,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extras: Vec<(String, Form)>,
+    /// How many blobs each extra has, if not one: a table stays in its records' pieces until it is read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pieces: Vec<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cautions: Vec<String>,
     /// Only in the record of a whole task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub made: Option<Made>,
+}
+
+impl Details {
+    /// How many blobs the extras from this one on have.
+    fn blobs_from(&self, extra: usize) -> usize {
+        (extra..self.extras.len()).fold(0, |sum, at| self.pieces.get(at).unwrap_or(&1).saturating_add(sum))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +46,7 @@ pub enum Content {
     Table { folds: Vec<Digest> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Form {
     Table,
@@ -66,6 +76,7 @@ fn signals(
         details: Details {
             main: Content::Signals { layout, parts, digests },
             extras: Vec::new(),
+            pieces: Vec::new(),
             cautions,
             made: None,
         },
@@ -94,7 +105,13 @@ pub fn join_parts(
 }
 
 pub fn store_table(cache: &Cache, table: &Table, folds: Vec<Digest>) -> Result<Record> {
-    let details = Details { main: Content::Table { folds }, extras: Vec::new(), cautions: Vec::new(), made: None };
+    let details = Details {
+        main: Content::Table { folds },
+        extras: Vec::new(),
+        pieces: Vec::new(),
+        cautions: Vec::new(),
+        made: None,
+    };
     Ok(Record { digest: Digest(table.digest()), blobs: vec![cache.put(&parquet::write_table(table)?)?], details })
 }
 
@@ -145,7 +162,7 @@ impl Finished {
     pub fn main_blobs(&self) -> impl Iterator<Item = &Blob> {
         self.records
             .iter()
-            .flat_map(|record| &record.blobs[..record.blobs.len().saturating_sub(record.details.extras.len())])
+            .flat_map(|record| &record.blobs[..record.blobs.len().saturating_sub(record.details.blobs_from(0))])
     }
 
     pub fn extras(&self) -> &[(String, Form)] {
@@ -170,28 +187,32 @@ impl Engine {
         (!records.is_empty()).then(|| Arc::new(Finished::new(records, self.study.graph[id].about.per_fold)))
     }
 
-    /// Stacks the tables of single records, and their extras of each name.
+    /// Stacks the tables of single records. Their extras can be large, and are only listed.
     pub(super) fn stack_tables(&self, records: Vec<Record>) -> Result<Record> {
-        self.cache.fetch_blobs(records.iter().flat_map(|record| &record.blobs));
-        let cautions = records.iter().flat_map(|record| record.details.cautions.clone()).collect();
-        let each: Vec<_> = records.into_iter().map(|one| Arc::new(Finished::new(vec![Arc::new(one)], false))).collect();
-        // Every record is read before the first error counts, so that one pass finds all damage.
-        let read = cores::map(each.len(), |at| {
-            let data = self.data(&each[at]);
-            let extras = each[at].extras().iter().map(|(name, _)| Ok((name, data.table(Some(name))?)));
-            Ok((data.table(None)?, extras.collect::<Result<Vec<_>>>()?))
+        self.cache.fetch_blobs(records.iter().filter_map(|record| record.blobs.first()));
+        // Every table is read before the first error counts, so that one pass finds all damage.
+        let tables = cores::map(records.len(), |at| {
+            let bytes = records[at].blobs.first().and_then(|blob| self.cache.get(blob)).ok_or(Error::Damaged)?;
+            Ok(parquet::read_table(bytes)?)
         });
-        let (mut mains, mut extras) = (Vec::new(), indexmap::IndexMap::<_, Vec<_>>::new());
-        for (main, named) in read.into_iter().collect::<Result<Vec<_>>>()? {
-            mains.push(main);
-            named.into_iter().for_each(|(name, table)| extras.entry(name).or_default().push(table));
+        let table = Table::stack(tables.into_iter().collect::<Result<Vec<_>>>()?);
+        let mut stacked = store_table(&self.cache, &table, Vec::new())?;
+        stacked.digest = Digest::of_json(&("tables", records.iter().map(|record| record.digest).collect::<Vec<_>>()));
+        let mut extras = indexmap::IndexMap::<_, Vec<Blob>>::new();
+        for Record { blobs, details, .. } in records {
+            stacked.details.cautions.extend(details.cautions);
+            details
+                .extras
+                .into_iter()
+                .zip(&blobs[1..])
+                .for_each(|(extra, &blob)| extras.entry(extra).or_default().push(blob));
         }
-        let mut record = store_table(&self.cache, &Table::stack(mains), Vec::new())?;
-        for (name, tables) in extras {
-            attach(&self.cache, &mut record, name, &Extra::Table(Table::stack(tables)))?;
+        for (extra, blobs) in extras {
+            stacked.details.extras.push(extra);
+            stacked.details.pieces.push(blobs.len());
+            stacked.blobs.extend(blobs);
         }
-        record.details.cautions = cautions;
-        Ok(record)
+        Ok(stacked)
     }
 }
 
@@ -214,18 +235,22 @@ impl Reader {
         })
     }
 
-    /// The main blob of each record, or that of an extra.
+    /// The main blob of each record, or those of an extra.
     fn of_each(&self, extra: Option<&str>) -> Result<impl Iterator<Item = Result<Bytes>>> {
-        let place = |record: &Arc<Record>| {
-            let (Some(name), extras) = (extra, &record.details.extras) else { return Ok(0) };
-            let unknown = || Problem::unknown("output", name, &extras.iter().map(|extra| &extra.0).collect::<Vec<_>>());
-            let at = extras.iter().position(|extra| extra.0 == name).ok_or_else(unknown)?;
-            Ok(record.blobs.len().saturating_sub(extras.len()) + at)
-        };
-        let records = &self.finished.records;
-        let places = records.iter().map(place).collect::<Result<Vec<usize>>>()?;
-        self.cache.fetch_blobs(records.iter().zip(&places).filter_map(|(record, &at)| record.blobs.get(at)));
-        Ok(records.iter().zip(places).map(|(record, at)| self.blob(record, at)))
+        let mut places = Vec::new();
+        for record in &self.finished.records {
+            let (details, extras) = (&record.details, &record.details.extras);
+            let unknown =
+                |name| Problem::unknown("output", name, &extras.iter().map(|extra| &extra.0).collect::<Vec<_>>());
+            let at = extra
+                .map(|name| extras.iter().position(|extra| extra.0 == name).ok_or_else(|| unknown(name)))
+                .transpose()?;
+            let start = |extra| record.blobs.len().saturating_sub(details.blobs_from(extra));
+            let first = at.map_or(0, start);
+            places.extend((first..at.map_or(0, |at| start(at + 1)).max(first + 1)).map(|at| (record, at)));
+        }
+        self.cache.fetch_blobs(places.iter().filter_map(|&(record, at)| record.blobs.get(at)));
+        Ok(places.into_iter().map(|(record, at)| self.blob(record, at)))
     }
 }
 
@@ -245,7 +270,11 @@ impl Stored for Reader {
     fn table(&self, extra: Option<&str>) -> Result<Table> {
         let tables = self.of_each(extra)?.map(|bytes| Ok(parquet::read_table(bytes?)?));
         let mut tables = tables.collect::<Result<Vec<_>>>()?;
-        Ok(if self.finished.per_fold { predictions::join_folds(tables) } else { tables.swap_remove(0) })
+        Ok(match tables.len() {
+            _ if self.finished.per_fold => predictions::join_folds(tables),
+            1 => tables.swap_remove(0),
+            _ => Table::stack(tables),
+        })
     }
 
     fn bytes(&self, extra: &str) -> Result<Vec<Bytes>> {

@@ -58,7 +58,18 @@ impl Source {
             let mend = "give the path of a study's YAML file, and keep long tables in files of their own";
             return Err(format!("error: {} is larger than {} MiB\n  help: {mend}\n", path.display(), MAX_BYTES >> 20));
         }
-        let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+        let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // What a comment holds does not matter.
+        let is_garbled =
+            |line: &str| line.split('#').next().is_some_and(|code| code.contains(['\0', char::REPLACEMENT_CHARACTER]));
+        if let Some(at) = text.lines().position(is_garbled).filter(|_| has_errors || text.contains('\0')) {
+            return Err(format!(
+                "error: {}:{}: this line is not UTF-8 text\n  help: save the study as UTF-8\n",
+                path.display(),
+                at + 1
+            ));
+        }
         Ok(Source { path: path.to_owned(), text, overrides: overrides.to_vec() })
     }
 

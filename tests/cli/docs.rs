@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::project::{Project, STUDY, repository, score};
+use crate::reference::python;
 
 fn read(name: &str) -> String {
     std::fs::read_to_string(repository().join(name)).unwrap()
@@ -23,7 +24,7 @@ fn the_schema_beside_the_shipped_studies_is_current() {
 #[test]
 fn every_whole_study_in_the_manual_or_shipped_is_valid() {
     let mut studies: Vec<String> = Vec::new();
-    for page in ["README.md", "docs/guide.md", "docs/networks.md", "docs/guided-waves.md"] {
+    for page in ["README.md", "docs/guide.md", "docs/files.md", "docs/networks.md", "docs/guided-waves.md"] {
         let text = read(page);
         let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
         studies.extend(blocks.filter(|block| block.contains("stages:")).map(String::from));
@@ -60,4 +61,16 @@ fn the_caisson_study_runs_in_miniature() {
     project.run(&small);
     let curves = project.show(&[&["curves[without=case-1]"], &small[..]].concat());
     assert_eq!(curves.iter().filter(|row| row["role"] == "test" && row["sigma"].is_number()).count(), 8);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn studies_pass_the_schema() {
+    python("schema.py");
+}
+
+#[test]
+#[ignore = "needs Python and .ci/servers"]
+fn the_ci_recipes_run() {
+    python("recipes.py");
 }

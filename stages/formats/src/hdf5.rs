@@ -11,7 +11,12 @@ type Attributes = HashMap<String, AttrValue>;
 
 impl From<hdf5_pure::Error> for Error {
     fn from(error: hdf5_pure::Error) -> Self {
-        Error::new(format!("it cannot be read as HDF5: {error}"))
+        match error {
+            hdf5_pure::Error::Format(hdf5_pure::FormatError::InvalidLayoutVersion(1 | 2)) => {
+                Error::new("its numbers are stored in a layout of HDF5 1.6.2 or older, which is not read")
+            }
+            _ => Error::new(format!("it cannot be read as HDF5: {error}")),
+        }
     }
 }
 

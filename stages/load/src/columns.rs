@@ -102,14 +102,19 @@ pub fn unit(text: &str) -> &str {
 
 /// Whether a cell could stand in a row of units.
 pub fn is_unit(cell: &str) -> bool {
-    const UNITS: [&str; 22] = [
-        "-", "g", "mg", "gal", "m/s2", "m/s^2", "m/s²", "m/s/s", "mm/s2", "mm/s²", "m/s", "mm/s", "m", "mm", "um/m",
-        "µm/m", "v", "mv", "n", "kn", "deg", "°c",
-    ];
+    const UNITS: &str = "- % g mg gal m/s2 m/s/s cm/s2 mm/s2 m/s mm/s m cm mm um m2 cm2 mm2 m4 cm4 mm4 um/m ue uε ustrain \
+        microstrain v mv volts n kn pa hpa kpa mpa gpa n/m2 n/mm2 bar kg kg/m3 t/m3 g/cm3 t/mm3 hz deg ° rad rad/s deg/s °c degc";
+    let plain = cell
+        .to_lowercase()
+        .replace('^', "")
+        .replace('²', "2")
+        .replace('³', "3")
+        .replace('⁴', "4")
+        .replace(['µ', 'μ'], "u");
     cell.is_empty()
         || cell.starts_with(['[', '('])
         || time::seconds_in(cell).is_some()
-        || UNITS.contains(&&*cell.to_lowercase())
+        || UNITS.split(' ').any(|unit| unit == plain)
 }
 
 /// Whether an entry of `channels` names this column.

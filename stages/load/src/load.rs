@@ -51,7 +51,7 @@ pub struct Load {
     #[serde(default, skip_serializing_if = "Labels::is_none")]
     pub(crate) labels: Labels,
     /// Another file that holds `labels`, such as `y.npy` beside `X.npy`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing)]
     pub(crate) labels_from: Option<UserPath>,
     /// Adds the column `start_time`: when the file says that its record starts, as `2024-01-31T14:30:00`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -100,7 +100,10 @@ impl From<Shape<String, Vec<String>, IndexMap<String, String>>> for Labels {
         let own = |path: String| (path.rsplit(['/', '.']).next().unwrap_or_default().to_owned(), path);
         Labels(match shape {
             Shape::Scalar(path) => [own(path)].into(),
-            Shape::List(paths) => paths.into_iter().map(own).collect(),
+            Shape::List(paths) => match paths.iter().cloned().map(own).collect::<IndexMap<_, _>>() {
+                named if named.len() == paths.len() => named,
+                _ => paths.into_iter().map(|path| (path.clone(), path)).collect(),
+            },
             Shape::Map(named) => named,
         })
     }
@@ -122,7 +125,7 @@ impl std::ops::Deref for Labels {
 
 impl Stage for Load {
     fn about() -> About {
-        About::new("load", 1, &[], Type::Signals)
+        About::new("load", 2, &[], Type::Signals)
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {
@@ -280,13 +283,14 @@ impl Load {
     }
 }
 
-/// Labels that differ only in letter case are most likely one label typed twice.
+/// Labels that differ only in letter case, or like `1` and `1.0`, are most likely one label typed twice.
 fn spelling_warnings(found: &Listing) -> Vec<String> {
     let mut warnings = Vec::new();
     for (at, column) in found.labels.iter().enumerate() {
         let mut spellings: BTreeMap<String, std::collections::BTreeSet<String>> = BTreeMap::new();
         for label in found.files.iter().map(|file| file.labels[at].to_string()) {
-            spellings.entry(label.to_lowercase()).or_default().insert(format!("`{label}`"));
+            let plain = label.parse().map_or(label.to_lowercase(), |number: f64| number.to_string());
+            spellings.entry(plain).or_default().insert(format!("`{label}`"));
         }
         let twins = spellings.into_values().filter(|spellings| spellings.len() > 1);
         warnings

@@ -129,7 +129,7 @@ impl Structure {
 
 impl Stage for Structure {
     fn about() -> About {
-        About::new("structure", 1, &[], Type::Structure)
+        About::new("structure", 2, &[], Type::Structure)
     }
 
     fn check(&mut self, check: &mut Check) -> Outline {

@@ -96,7 +96,7 @@ fn asked<'v, 'a>(load: &Load, file: &'v File<'a>) -> Result<Picked<'v, 'a>, Prob
 fn unnumbered(name: &str, glob: &str) -> String {
     let literal = glob.rsplit(['/', '.']).next().unwrap_or(glob).replace(['*', '?'], "");
     let digits = |text: &str| text.matches(|c: char| c.is_ascii_digit()).count();
-    let is_numbered = digits(name) > digits(&literal) && !glob.contains(['[', '{']);
+    let is_numbered = digits(name) > digits(&literal) && glob.contains(['*', '?']) && !glob.contains(['[', '{']);
     Some(literal.trim_matches(['_', '-', ' ']))
         .filter(|literal| is_numbered && !literal.is_empty())
         .unwrap_or(name)

@@ -127,10 +127,20 @@ impl Reading {
     }
 
     fn is_unit_row(&self, at: usize) -> bool {
-        at > 0
-            && self.as_header(at - 1).len() == self.form().len()
-            && self.rows[at].1 != self.rows[at - 1].1
-            && self.as_header(at).iter().all(|cell| columns::is_unit(cell))
+        let Some(above) = at.checked_sub(1).filter(|&above| self.rows[at].1 != self.rows[above].1) else {
+            return false;
+        };
+        let (names, cells) = (self.as_header(above), self.as_header(at));
+        let is_time = |cell: &String| time::named_time(&heading(cell)).is_some();
+        // Units that are not known count if most are, or if the one for time is.
+        let is_likely = || {
+            let known = cells.iter().filter(|cell| columns::is_unit(cell)).count();
+            let has_time = names.iter().zip(&cells).any(|(name, cell)| is_time(name) && columns::is_unit(cell));
+            let is_word = |cell: &String| matches!(Cell::of(cell, self.decimal), Cell::Text | Cell::Empty);
+            cells.iter().chain(&names).all(is_word)
+                && (has_time || (2 * known > cells.len() && !cells.iter().any(is_time)))
+        };
+        names.len() == self.form().len() && (cells.iter().all(|cell| columns::is_unit(cell)) || is_likely())
     }
 
     /// Whether a row names every column, perhaps but the first. Names may be whole numbers, if the first is not.

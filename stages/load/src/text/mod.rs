@@ -2,6 +2,7 @@
 //! again is a sample, and one that cannot be read is an error: nothing is skipped or filled in.
 
 mod dialect;
+mod digits;
 mod plain;
 #[cfg(test)]
 mod tests;
@@ -110,6 +111,9 @@ fn take(row: &Row, dialect: &Dialect, uses: &mut [Use], times: &mut Vec<f64>) ->
 impl Dialect {
     /// Calls `visit` on each row that should be a sample, until it returns false. `text` begins with `skipped` rows that are none.
     fn samples(&self, text: &str, mut skipped: usize, mut visit: impl FnMut(&Row) -> bool) {
+        if text.is_empty() {
+            return;
+        }
         let mut rows = Rows::new(text, self.separator);
         while let Some(row) = rows.next() {
             let first = row.cells().next().unwrap_or("");
@@ -206,6 +210,20 @@ pub fn read<'a>(
     let columns = uses.into_iter().enumerate().filter_map(column).collect();
     if let Some(times) = &mut times {
         times.values = seconds;
+    }
+    let has_rate = load.rate.is_some()
+        || times.as_ref().is_some_and(|times| times.is_declared || time::rises_evenly(&times.values));
+    let is_spelled_time =
+        |(cell, heading): &(&Cell, &Channel)| **cell == Cell::Text && time::named_time(heading).is_some();
+    if let Some((_, heading)) =
+        dialect.form.iter().zip(dialect.headings.iter().flatten()).find(is_spelled_time).filter(|_| !has_rate)
+    {
+        let message = format!(
+            "{name}:{}: the column `{}` holds neither numbers nor times",
+            Lines::new(text).at(body),
+            heading.name
+        );
+        return Err(Problem::new(message).hint("give `rate`, or put the unit in the header").into());
     }
     let naming = if dialect.headings.is_some() { Naming::Fixed } else { Naming::None };
     let place = move |sample: usize| {

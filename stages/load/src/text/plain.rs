@@ -1,11 +1,9 @@
 //! The quick way through rows that hold nothing but bare cells. It stops at the first row of another kind.
 
-use std::borrow::Cow;
-
 use shmake_core::{Context, Result};
 
-use super::Use;
 use super::dialect::Dialect;
+use super::{Use, digits};
 use crate::delimited::{self, Separator};
 use crate::load::Decimal;
 
@@ -14,10 +12,10 @@ const SAMPLE_ROWS: usize = 64;
 
 struct Scanner<'a> {
     text: &'a str,
-    /// The text with decimal points.
     bytes: &'a [u8],
     /// `None` for white space.
     separator: Option<u8>,
+    decimal: Decimal,
 }
 
 impl Scanner<'_> {
@@ -29,11 +27,22 @@ impl Scanner<'_> {
         self.skip(at, |byte| byte == b' ' || (byte == b'\t' && self.separator != Some(b'\t')))
     }
 
+    /// The number at `at`: exactly if `is_exact`, or else near enough to round to the same single precision.
     #[inline(always)]
-    fn number(&self, at: &mut usize) -> Option<f64> {
-        let (x, length) = fast_float2::parse_partial::<f64, _>(&self.bytes[*at..]).ok()?;
+    fn number(&self, at: &mut usize, is_exact: bool) -> Option<f64> {
+        let mark = if self.decimal == Decimal::Point { b'.' } else { b',' };
+        let window = self.bytes[*at..].first_chunk();
+        let (x, length) =
+            window.and_then(|window| digits::number(window, mark, is_exact)).or_else(|| self.unusual_number(*at))?;
         *at += length;
-        (x as f32).is_finite().then_some(x)
+        Some(x)
+    }
+
+    #[cold]
+    fn unusual_number(&self, start: usize) -> Option<(f64, usize)> {
+        let end = self.skip(start, |byte| byte.is_ascii_graphic() && Some(byte) != self.separator);
+        let x = delimited::number(&self.text[start..end], self.decimal)?;
+        (x as f32).is_finite().then_some((x, end - start))
     }
 
     fn word(&self, at: &mut usize) -> &str {
@@ -57,13 +66,13 @@ impl Scanner<'_> {
                 at = self.skip_spaces(at);
             }
             match used {
-                Use::Channel(values) => values.push(self.number(&mut at)? as f32),
+                Use::Channel(values) => values.push(self.number(&mut at, false)? as f32),
                 Use::First(values) => {
-                    let x = self.number(&mut at)?;
+                    let x = self.number(&mut at, true)?;
                     values.push(x as f32);
                     times.push(x);
                 }
-                Use::Time => times.push(self.number(&mut at)?),
+                Use::Time => times.push(self.number(&mut at, true)?),
                 _ if column == 0 && self.bytes.get(at) == Some(&b'#') => return None,
                 Use::Clock(clock) => times.push(clock.seconds(self.word(&mut at).trim_ascii_end())?),
                 Use::Unread | Use::Dropped => _ = self.word(&mut at),
@@ -87,24 +96,11 @@ pub fn take(
     // A header of numbers that comes again would pass for a sample.
     let is_numbered =
         dialect.header_rows.iter().flatten().any(|cell| delimited::number(cell, dialect.decimal).is_some());
-    let bytes: Cow<[u8]> = match dialect.decimal {
-        _ if is_numbered => return Ok(from),
-        Decimal::Point => text.as_bytes().into(),
-        Decimal::Comma if separator == Some(b',') => return Ok(from),
-        Decimal::Comma => text
-            .bytes()
-            .map(|byte| {
-                if byte == b',' {
-                    b'.'
-                } else if byte == b'.' {
-                    b'?'
-                } else {
-                    byte
-                }
-            })
-            .collect(),
-    };
-    let (scanner, mut at, mut rows) = (Scanner { text, bytes: &bytes, separator }, from, 0);
+    if is_numbered || (dialect.decimal, separator) == (Decimal::Comma, Some(b',')) {
+        return Ok(from);
+    }
+    let bytes = text.as_bytes();
+    let (scanner, mut at, mut rows) = (Scanner { text, bytes, separator, decimal: dialect.decimal }, from, 0);
     loop {
         at = scanner.skip(at, |byte| byte == b'\r' || byte == b'\n');
         let Some(end) = Some(at).filter(|&at| at < bytes.len()).and_then(|at| scanner.row(at, uses, times)) else {

@@ -55,6 +55,40 @@ fn files_as_people_save_them_give_the_clean_result() {
 }
 
 #[test]
+fn long_files_give_the_same_whether_their_rows_are_plain_or_quoted() {
+    let cell = |n: i32| [format!("{}", f64::from(n).sin()), format!("{:.3e}", f64::from(-n).exp()), format!("+{n}")];
+    let rows: Vec<_> = (0..100)
+        .map(|n| [&[format!("2024-01-31 23:59:{:06.3}", 59.0 + f64::from(n) / 100.0)], &cell(n)[..]].concat())
+        .collect();
+    let record = |separator: &str, quote: &str, mark: &str| {
+        let line = |row: &Vec<String>| format!("{quote}{}{quote}\r\n", row.join(&format!("{quote}{separator}{quote}")));
+        let text =
+            format!("{}\n{}", ["when", "x", "y", "z"].join(separator), rows.iter().map(line).collect::<String>());
+        let record = read::<Load>("{}")
+            .records("a.csv".as_ref(), text.replace('.', mark).as_bytes(), &Bench::default())
+            .unwrap()
+            .remove(0);
+        (record.rate, record.start_time(None).unwrap(), record.values)
+    };
+    let quoted = record(",", "\"", ".");
+    assert_eq!(
+        (quoted.0, &*quoted.1, quoted.2[7], quoted.2.len()),
+        (100.0, "2024-01-31T23:59:59", 7f64.sin() as f32, 300)
+    );
+    for (separator, mark) in [(",", "."), (" , ", "."), (";", ","), ("\t", ","), ("  ", ".")] {
+        assert_eq!(record(separator, "", mark), quoted, "{separator}");
+    }
+}
+
+#[test]
+fn a_row_of_units_may_hold_ones_that_are_not_known() {
+    assert!(load("{}", CLEAN.replace("x [g],y [g]", "x,y\ns,furlong,µε")).starts_with("x [furlong], y [µε] @ 100"));
+    assert!(
+        load("{}", format!("Bridge,north,test\n{}", CLEAN.replace("x [g],y [g]", "v,n"))).starts_with("v, n @ 100")
+    );
+}
+
+#[test]
 fn flaws_are_named_by_line() {
     for (text, message) in [
         (CLEAN.replace("0.25", ""), "a.csv:3: the cell under `x` is empty"),
@@ -70,6 +104,7 @@ fn flaws_are_named_by_line() {
         ("1.5\n1.5,2\n2.5,1\n3,0\n".into(), "a.csv:1: the row has 1 cell"),
         (CLEAN.replace(",y [g]", ""), "a.csv:1: the header names 2 columns, but the rows have 3"),
         (CLEAN.replace("y [g]", "x"), "two columns are named `x`"),
+        ("time,x\n0 s,3\n1 s,1\n".into(), "a.csv:2: the column `time` holds neither numbers nor times"),
         ("x,y\n".into(), "holds no rows of numbers"),
         ("x,y\n1,2\n0,1\n".into(), "there is no time column"),
     ] {

@@ -55,7 +55,12 @@ impl Sheet {
             TextTable::read(file, bytes, &required).or_else(|_| TextTable::read(file, bytes, &required[..1]))?;
         let (mut columns, mut unread) = (HashMap::new(), Vec::new());
         for (at, heading) in table.columns.iter().enumerate().filter(|column| !column.1.is_empty()) {
-            let (name, unit) = parse_heading(heading);
+            let ((name, unit), below) = (parse_heading(heading), parse_heading(&format!("[{}]", table.units[at])).1);
+            if unit.as_ref().zip(below.as_ref()).is_some_and(|(unit, below)| !unit.eq_ignore_ascii_case(below)) {
+                let problem = Problem::new(format!("{file}: `{heading}` has the unit `{}` below it", table.units[at]));
+                return Err(problem.hint("remove the one that is wrong"));
+            }
+            let unit = unit.or(below);
             let Some(&(name, units)) = form.required.iter().chain(form.optional).find(|column| column.0 == name) else {
                 unread.push(heading.clone());
                 continue;

@@ -32,7 +32,7 @@ const SECTIONS: Form = Form {
     ],
 };
 
-/// Your own frame, from three tables saved as delimited text. Members are straight and rigidly joined, and `z`
+/// Your own frame, from three tables in delimited text or xlsx. Members are straight and rigidly joined, and `z`
 /// points up. Units are SI unless a heading names its own, as in `diameter [mm]` or `Young's modulus (GPa)`.
 /// Columns that are not named here are passed over, with a caution.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
