@@ -15,8 +15,10 @@ const MAST: &str = "frame: {joints: joints.csv, members: members.csv, sections: 
 const CASES: &[Case] = &[
     ("load", &["files: data/low/*.csv", "rate: 64"], &[
         "files: data/high/*.csv", "exclude: 0.csv", "rate: 32", "channels: [x]", "header: true", "decimal: point",
-        "time_axis: last", "ignore_time: true",
+        "time_axis: last", "ignore_time: true", "variables: x", "labels: y", "record_axis: last", "skip_unreadable: true",
+        "start_time: true",
     ]),
+    ("load", &["files: data/low/*.csv", "labels: y", "start_time: true"], &["labels_from: first.csv", "day_first: true"]),
     ("load", &["index: first.csv", "rate: 64"], &["index: second.csv"]),
     ("structure", &[MAST], &[
         "frame: {joints: joints.csv, members: members.csv, sections: sections.csv, beam: euler}", "supports: [topx]",
@@ -30,6 +32,7 @@ const CASES: &[Case] = &[
     ("simulate-load", &["input: mast", "load: {sine: {at: topx, peak: 1, frequency: 1}}", "sensors: topx", "rate: 50", "duration: 1"], &[
         "load: {sine: {at: topx, peak: 2, frequency: 1}}", "sensors: topy", "rate: 60", "duration: 2", "repeats: 2",
         "anti_alias: false", "band: 20", "noise: 0.1", "faults: 0.1", "scatter: {load: 0.1}",
+        "timeline: {cases: {intact: 0}}", "timeline: {cases: {intact: 0}, daily: 1}",
     ]),
     ("simulate-lamb", &[
         "plate: {size: [0.04, 0.04], thickness: 0.002}", "sensors: {radius: 0.01, count: 2}", "burst: {frequency: 1e5}",
@@ -49,7 +52,23 @@ const CASES: &[Case] = &[
     ]),
     ("select", &["input: records", "channels: [x, y]"], &["channels: [y, x]", "where: {state: low}"]),
     ("screen", &["input: records"], &["faults: dead", "floor: 0.001", "pile: 9", "spike: 9"]),
+    ("command", &["input: records", "run: [cp, '{input}', '{output}']"], &[
+        "run: [mv, '{input}', '{output}']", "deps: first.csv", "gives: table", "together: true", "channels: [a, b]",
+        "rate: 64", "axis: index",
+    ]),
     ("detrend", &["input: records"], &["method: linear"]),
+    ("filter", &["input: records", "low: 2", "high: 9"], &["low: 3", "high: 8", "order: 2", "stop: true"]),
+    ("resample", &["input: records", "rate: 32"], &["rate: 16"]),
+    ("join", &["input: records", "table: first.csv", "nearest: start"], &[
+        "table: second.csv", "by: state", "nearest: end", "within: 1", "columns: file", "unmatched: drop",
+    ]),
+    ("modal", &["input: records"], &[
+        "method: fdd", "band: [1, 9]", "exclude: [[1, 2]]", "near: 4", "max_damping: 0.2", "order: 20", "block_rows: 9",
+    ]),
+    ("track", &["input: modes"], &["baseline: {state: low}", "shift: 0.1", "mac: 0.5", "presence: 0.4"]),
+    ("detect", &["input: modes", "baseline: {state: low}", "compensate: mpc"], &[
+        "baseline: {state: high}", "features: frequency", "compensate: quality", "degree: 2", "false_alarms: 0.1", "by: state",
+    ]),
     ("trigger", &["input: records", "before: 0", "after: 8"], &["before: 1", "after: 9", "threshold: 0.9"]),
     ("window", &["input: records", "length: 8", "hop: 8"], &["length: 9", "hop: 9"]),
     ("augment-noise", &["input: records", "levels: 0.1"], &["levels: 0.2", "copies: 2", "type: multiplicative", "relative_to: rms"]),
@@ -67,10 +86,13 @@ const CASES: &[Case] = &[
         "epochs: 2", "batch: all", "optimizer: sgd", "learning_rate: 0.1", "l2: 0.1", "patience: 1", "plateau: 1",
         "repeats: 2",
     ]),
+    ("train", &["input: measured", "split: folds", "target: state", "model: channel-stats", "features: frequency"], &[
+        "features: quality", "across: quality", "model: majority",
+    ]),
     ("choose", &["input: [net, other]"], &["metric: f1", "input: [other, net]"]),
     ("ensemble", &["input: [net, other]", "method: trimmed"], &["method: vote", "per: record", "trim: 0.3"]),
     ("ensemble", &["input: [net, other]", "method: ordinal"], &["order: [low, high]"]),
-    ("evaluate", &["input: net"], &["by: noise", "where: {noise: 0}"]),
+    ("evaluate", &["input: net"], &["by: noise", "where: {noise: 0}", "baselines: net"]),
     ("compare", &["input: [net, other]"], &[
         "input: [other, net]", "test: wilcoxon", "alternative: less", "pair: noise", "metric: f1", "by: noise",
         "where: {noise: 0}",
@@ -107,6 +129,8 @@ fn name(field: &str) -> &str {
 fn every_field_changed_alone_changes_the_key() {
     let mut study = format!(
         "{PIPELINE}  mast: {{kind: structure, {MAST}}}
+  measured: {{kind: modal, input: records}}
+  modes: {{kind: modal, input: records}}
   other: {{kind: train, input: noisy, split: folds, target: state, model: [flatten], epochs: 1}}\n"
     );
     for (case, (kind, base, changes)) in CASES.iter().enumerate() {
@@ -155,6 +179,6 @@ fn no_field_escapes() {
         }
         unkeyed(&kind["schema"], &mut found);
     }
-    // These enter the key as the records that they list.
-    assert_eq!(found, ["files", "index", "exclude"]);
+    // These enter the key as the records that they list, or as their content.
+    assert_eq!(found, ["files", "index", "exclude", "labels_from"]);
 }

@@ -1,17 +1,29 @@
 //! Tests that drive the real binary, a file for each topic. Those marked `ignore` need Python with SciPy
-//! (`SHMAKE_PYTHON`) or measured data (`SHMAKE_SHARED`).
+//! (`SHMAKE_PYTHON`), measured data (`SHMAKE_SHARED`) or the servers of `.ci/servers`, or are slow.
 
 mod cache;
 mod commands;
 mod docs;
 mod evaluation;
 mod failures;
+mod formats;
+mod gc;
 mod guided_waves;
 mod keys;
 mod loading;
+mod locks;
 mod messages;
+mod models;
+mod modal;
 mod pins;
+#[cfg(unix)]
+mod programs;
 mod project;
 mod reference;
 mod reruns;
+#[cfg(unix)]
+mod servers;
+mod sharing;
+mod signals;
 mod simulated_studies;
+mod starting;

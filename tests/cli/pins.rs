@@ -40,7 +40,24 @@ stages:
   predict:         {kind: predict, input: window, model: 'train[rate=0.02]'}
   select:          {kind: select, input: load, where: {state: low}, channels: y}
   screen:          {kind: screen, input: load, floor: 0.355}
+  command:         {kind: command, input: load, run: [cp, '{input}', '{output}'], channels: ['a [g]', b]}
   detrend:         {kind: detrend, input: load, method: linear}
+  filter:          {kind: filter, input: load, low: 3, high: 20}
+  resample:        {kind: resample, input: load, rate: 48}
+  join:            {kind: join, input: load, table: states.csv, by: state}
+  ambient:
+    kind: simulate-load
+    input: structure
+    load: {white-noise: {at: topx, rms: 5}}
+    timeline: {cases: {sound: 0, weak: 300}}
+    sensors: topx
+    rate: 40
+    duration: 60
+    repeats: 12
+    noise: 0.2
+  modal:           {kind: modal, matrix: {method: [fdd, efdd, ssi-cov]}, input: ambient, method: '${method}'}
+  track:           {kind: track, input: 'modal[method=ssi-cov]', baseline: {case: sound}}
+  detect:          {kind: detect, input: track, baseline: {case: sound}, compensate: temperature}
   trigger:         {kind: trigger, input: load, before: 0, after: 20, threshold: 0.8}
   window:          {kind: window, input: load, length: 32, hop: 24}
   concat-channels: {kind: concat-channels, input: load}
@@ -89,6 +106,7 @@ fn fingerprint(csv: &str) -> (String, Vec<f64>) {
 fn each_kind_gives_what_its_version_gave() {
     let project = Project::tones(FIXTURE);
     write_mast(&project);
+    project.write("states.csv", "state,load\nlow,1.5\nhigh,2.5\n");
     project.run(&[]);
     let pins = std::fs::read_to_string(repository().join("tests/cli/pins.txt")).unwrap();
     let mut wanted = String::new();
