@@ -20,6 +20,7 @@ mod pins;
 mod programs;
 mod project;
 mod reference;
+mod report;
 mod reruns;
 #[cfg(unix)]
 mod servers;
