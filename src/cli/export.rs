@@ -101,7 +101,7 @@ fn model(engine: &Engine, selection: &Selection, fold: Option<usize>) -> Result<
         &Alone::default(),
     )?;
     if let Some(obstacle) = &origin.obstacle {
-        note(&format!("caution: only a `predict` stage can apply this model, and not `shmake predict`: {obstacle}\n"));
+        note(&format!("caution: `shmake predict` will refuse this model: {obstacle}\n"));
     }
     Model::from_bytes(&models[fold])?.export(origin).map(Ok)
 }

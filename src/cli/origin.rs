@@ -81,7 +81,7 @@ impl Route {
                 step("select", fields(json!({"where": {"variant": 0}}))),
             ]),
             // It changes no sample.
-            "join" if own.values().any(|value| value.to_string().contains("\"channel\"")) => {
+            "join" if own["by"].as_array().is_some_and(|by| by.contains(&json!("channel"))) => {
                 self.of_channels.extend(added)
             }
             "join" => {}

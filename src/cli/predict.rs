@@ -53,10 +53,10 @@ pub fn predict(args: &PredictArgs, out: &mut impl Write) -> Outcome {
         )
     })?;
     if let Some(obstacle) = &origin.obstacle {
-        return Err(about_model(
-            Problem::new(format!("it cannot be applied to files alone: {obstacle}")).hint(IN_A_STUDY),
-        )
-        .into());
+        let is_tracked = origin.steps.iter().any(|step| step.kind == "track");
+        let hint = if is_tracked { "add the files to its study, as test records" } else { IN_A_STUDY };
+        let problem = Problem::new(format!("it cannot be applied to files alone: {obstacle}"));
+        return Err(about_model(problem.hint(hint)).into());
     }
     let steps = origin.steps.iter().map(origin::restore).collect::<std::result::Result<_, _>>().map_err(about_model)?;
     let mut unlabelled = origin.load.clone();

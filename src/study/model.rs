@@ -24,6 +24,19 @@ fn joined(graph: &Graph, ancestry: &[CellId]) -> Option<CellId> {
 }
 
 impl Study {
+    /// What can mislead in a cell for the way that it is wired, which no stage sees on its own.
+    pub fn caution(&self, cell: CellId) -> Option<&str> {
+        let cell = &self.graph[cell];
+        let by = self.graph[cell.split?].parsed.fields.get("by")?;
+        let steps = ancestry(&self.graph, cell.inputs.first()?.cell);
+        let mut uncut = steps.iter().map(|&step| self.graph[step].about.name).take_while(|&kind| kind != "window");
+        let reaches = uncut.any(|kind| matches!(kind, "filter" | "resample"));
+        (reaches && matches!(by[0].as_str(), Some("time" | "window"))).then_some(
+            "a `filter` or `resample` runs over whole records, which the split then cuts, so test samples near a cut \
+             reach the training rows; put it after `window`, or split by record",
+        )
+    }
+
     /// A cell's [`ancestry`], and where its channels are [`joined`].
     pub fn route(&self, cell: CellId) -> (Vec<CellId>, Option<CellId>) {
         let cells = ancestry(&self.graph, cell);
@@ -35,7 +48,7 @@ impl Study {
 impl Cell {
     /// Whether rows for a model must pass through this cell as the training rows did.
     pub fn transforms(&self) -> bool {
-        self.about.transforms || (self.about.gives == Type::Table && self.about.name != "join")
+        self.about.transforms || self.about.gives == Type::Table
     }
 
     /// The labels whose values a split keeps on one side. There are none if it only keeps records or spans whole.
@@ -117,11 +130,11 @@ pub fn fill_in(graph: &Graph, kind: &str, inputs: &[CellId], node: &mut Node) ->
 fn features(graph: &Graph, input: CellId, node: &mut Node) -> Result<(), Problem> {
     let has_features =
         |node: &Node| node.get("features").is_some_and(|names| tree::read(names) != Ok(Vec::<String>::new()));
-    let makers = ancestry(graph, input).into_iter().rev().map(|cell| &graph[cell]);
-    let Some(maker) = makers.take_while(|cell| cell.about.gives == Type::Table).find(|cell| cell.transforms()) else {
+    let maker = &graph[input];
+    if maker.about.gives != Type::Table {
         let problem = Problem::new("`features` has no effect on signals").hint("pick channels with a `select` stage");
         return if has_features(node) { Err(problem.at(node.place_of("features"))) } else { Ok(()) };
-    };
+    }
     match maker.about.name {
         "modal" => {
             by_default(node, "features", &["frequency", "damping"]);
@@ -137,7 +150,7 @@ fn features(graph: &Graph, input: CellId, node: &mut Node) -> Result<(), Problem
     if has_features(node) {
         return Ok(());
     }
-    let problem = Problem::new(format!("`{}` gives a table, whose columns may hold labels", graph[input].name));
+    let problem = Problem::new(format!("`{}` gives a table, whose columns may hold labels", maker.name));
     Err(problem.hint("list the measured ones: `features: [rms, peak]`").at(node.place_of("input")))
 }
 

@@ -308,3 +308,14 @@ fn a_table_of_modes_is_trained_on_without_its_labels_and_replayed() {
     project.write(STUDY, format!("{}\n{program}", project.read(STUDY)));
     project.shmake(&["check", STUDY, "--set", "net.input=own"]).exits(2).says(&["may hold labels", "`features: ["]);
 }
+
+#[test]
+fn the_manuals_study_runs_with_its_new_records() {
+    let page = std::fs::read_to_string(repository().join("docs/models.md")).unwrap();
+    let blocks = Vec::from_iter(page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()));
+    let project = Project::tones(&blocks.concat().replace("length: 512", "length: 32"));
+    project.write("new/a.csv", tone("a", 0.3));
+    project.run(&["scores", "verdicts", "--set", "models.epochs=1"]);
+    export(&project, "models[model=minirocket]");
+    assert_eq!(predict(&project, &["new/a.csv", "--pool"])[0]["predicted"], "high");
+}

@@ -60,21 +60,16 @@ impl Wide {
             return Err(problem.hint("a model must not be given its answer; leave it out").field("features").into());
         }
 
+        // A row's own columns stand before what was found in it.
         let describes = |at: &usize| !features.contains(at) && !Layout::LINEAGE.contains(&&*table.columns[*at]);
+        let labels: Vec<usize> = (0..number.unwrap_or(table.columns.len())).filter(describes).collect();
+        let key =
+            Vec::from_iter(labels.iter().copied().chain([record]).chain(span.into_iter().flat_map(<[usize; 2]>::from)));
         let lines: Vec<Vec<usize>> = match number {
             None => (0..table.rows.len()).map(|line| vec![line]).collect(),
-            // A row's own columns stand before what was found in it.
-            Some(number) => {
-                let key =
-                    (0..number).filter(describes).chain([record]).chain(span.into_iter().flat_map(<[usize; 2]>::from));
-                table.group(0..table.rows.len(), &Vec::from_iter(key)).into_values().collect()
-            }
+            Some(_) => table.group(0..table.rows.len(), &key).into_values().collect(),
         };
         let cell = |line: usize, at: usize| &table.rows[line][at];
-        let is_constant =
-            |&at: &usize| lines.iter().all(|lines| lines.iter().all(|&line| cell(line, at) == cell(lines[0], at)));
-        let labels: Vec<usize> =
-            (0..table.columns.len()).filter(|&at| Some(at) != number).filter(describes).filter(is_constant).collect();
         let mut index = Table::new(Layout::LINEAGE.into_iter().chain(labels.iter().map(|&at| &*table.columns[at])));
         for line in lines.iter().map(|lines| lines[0]) {
             let sample = |at| cell(line, at).number().filter(|x| *x >= 0.0 && x.fract() == 0.0).map(|x| x as usize);

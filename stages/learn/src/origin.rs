@@ -55,10 +55,7 @@ impl Origin {
         }
         if theirs.iter().any(|step| step.kind == "track") {
             let problem = Problem::new("the model knows modes by the numbers that its own `track` stage gave them");
-            return Err(problem
-                .hint("add the new records to its study, and name the `train` stage")
-                .field("model")
-                .into());
+            return Err(problem.hint("add the new records to its study, as test records").field("model").into());
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ fn wide(features: &str, across: Option<&str>) -> std::result::Result<Wide, Strin
 #[test]
 fn lines_are_laid_side_by_side_and_only_training_rows_choose_and_fill_the_features() {
     let (wide, cx) = (wide("frequency", Some("mode")).unwrap(), Bench::default());
-    assert_eq!(wide.index.columns, ["record", "start", "end", "noise", "frequency_hz", "state"]);
+    assert_eq!(wide.index.columns, ["record", "start", "end", "noise"]);
     assert_eq!(wide.names, ["frequency_1", "frequency_2", "frequency_10"]);
     let signals = Features::fit(&wide, &[0, 1]).unwrap().signals(&wide, &cx).unwrap();
     let data = signals.packed(&cx).unwrap();

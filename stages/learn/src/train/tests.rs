@@ -94,6 +94,17 @@ fn version_1_is_pinned() {
 }
 
 #[test]
+fn the_baselines_of_version_1_are_pinned() {
+    let figures = |model| {
+        let result = Study::new(64).run(&format!("model: {model}, task: regress"));
+        [numbers(&result, Some("penalty"), "penalty"), numbers(&result, None, "predicted")[..3].to_vec()].concat()
+    };
+    let found = ["channel-stats", "minirocket"].map(figures).concat();
+    let pinned = [0.8, 9.9964, 5.6269, 6.4215, 0.9996, 9.8955, 2.2570, 8.9156];
+    assert!(found.iter().zip(pinned).all(|(a, b)| (a - b).abs() < 1e-2), "raise the version and pin {found:.4?}");
+}
+
+#[test]
 fn test_rows_do_not_reach_the_weights() {
     let fields = format!("{SMALL}, epochs: 8, batch: 5, patience: 3, plateau: 1, learning_rate: 0.05");
     let (study, mut changed) = (Study::new(64), Study::new(64));
