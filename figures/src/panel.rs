@@ -101,12 +101,13 @@ impl Panel {
         let ([x, y], mut canvas, mut height) = (self.ranges(), Canvas::default(), self.height());
         let is_square = self.is_map || self.has(|form| form == Form::Cells);
         let beside = widest(self.y_ticks(&y, height).iter().map(|tick| &tick.1));
-        let lanes: Vec<String> = self.lanes.iter().map(|lane| fit(lane, 0.8 * BESIDE)).collect();
+        // Long names stand above their lanes.
+        let head = if widest(&self.lanes) > BELOW { ROW } else { 0.0 };
         let label = if self.y.label.is_empty() { 0.0 } else { ROW + GAP };
         let mut left = label + beside + GAP + 2.0;
         let right = match self.has(|form| matches!(form, Form::Picture(_))) {
             true => COLOUR_BAR,
-            false => (widest(&lanes) + GAP + 2.0).max(18.0),
+            false => (if head > 0.0 { 0.0 } else { widest(&self.lanes) + GAP + 2.0 }).max(18.0),
         };
         let mut across = WIDTH - left - right;
         if is_square {
@@ -114,8 +115,8 @@ impl Panel {
             (left, across) = (left + (across - height) / 2.0, height);
         }
         let top = ROW + 2.0 * GAP;
-        let count = lanes.len().max(1);
-        let bottom = top + height * count as f64;
+        let count = self.lanes.len().max(1);
+        let bottom = top + (head + height) * count as f64;
         let title = fit(&self.title, WIDTH - 4.0);
         let half = width(&title) / 2.0 + 2.0;
         canvas.text(title, [(left + across / 2.0).min(WIDTH - half).max(half), ROW / 2.0 + 3.0], HPos::Center);
@@ -123,7 +124,12 @@ impl Panel {
         let ((x_ticks, is_turned), y_ticks) = (x_ticks(&x, across), self.y_ticks(&y, height));
         let has_grid = !self.has(|form| matches!(form, Form::Cells | Form::Picture(_) | Form::Spans));
         for lane in 0..count {
-            let frame = Frame { corner: [left, top + height * lane as f64], size: [across, height], x: &x, y: &y };
+            let frame = Frame {
+                corner: [left, top + head + (head + height) * lane as f64],
+                size: [across, height],
+                x: &x,
+                y: &y,
+            };
             let [above, below] = [frame.corner[1], frame.corner[1] + height];
             // Many lanes have the scale only on the first.
             for (value, text) in y_ticks.iter().filter(|_| lane == 0 || count < 4) {
@@ -137,8 +143,13 @@ impl Panel {
                 let at = frame.at(*value, f64::NAN)[0];
                 canvas.line([[at, above], [at, below]], GRID, 0.7);
             }
-            if let Some(name) = lanes.get(lane) {
-                canvas.text(name, [left + across + GAP, above + height / 2.0], HPos::Left);
+            if let Some(name) = self.lanes.get(lane) {
+                let at = if head > 0.0 {
+                    [left + GAP, above - EM / 2.0]
+                } else {
+                    [left + across + GAP, above + height / 2.0]
+                };
+                canvas.text(fit(name, across - GAP), at, HPos::Left);
                 canvas.line([[left, below], [left + across, below]], Ink::FAINT, 0.7);
             }
             marks::draw(&mut canvas, &frame, &Vec::from_iter(self.series.iter().filter(|series| series.lane == lane)));

@@ -6,7 +6,7 @@ use shmake_core::listing;
 use shmake_figures::{Figure, printable};
 
 use super::scene::{Scene, Stage};
-use super::sweep::count;
+use super::sweep::{self, count};
 use super::{Listing, Section, graph, provenance, table};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
@@ -18,7 +18,11 @@ const OPEN_CAUTIONS: usize = 3;
 
 /// The class of what takes so many of the page's three columns.
 fn span(panels: usize) -> &'static str {
-    ["one", "one", "two", "three"][panels.min(3)]
+    match panels {
+        0 | 1 => "one",
+        2 | 4 => "two",
+        _ => "three",
+    }
 }
 
 fn figure(stage: &Stage, figure: &Figure) -> Markup {
@@ -26,15 +30,15 @@ fn figure(stage: &Stage, figure: &Figure) -> Markup {
     html! { figure.(span(figure.panels.len())) {
         div.panels {
             @for panel in &figure.panels {
-                div role="img" aria-label=(printable(&format!("{} {} against {}", panel.title, panel.y.label, panel.x.label)).trim()) {
+                div role="img" aria-label=(sweep::title(&[&panel.title, &panel.y.label, &panel.x.label, figure.name])) {
                     (PreEscaped(panel.svg()))
                 }
             }
         }
         @if !legend.is_empty() {
-            ul.legend { @for series in legend { li { (PreEscaped(series.svg())) span { (printable(&series.name)) } } } }
+            ul.legend { @for series in legend { li { (PreEscaped(series.svg())) span { (series.name) } } } }
         }
-        figcaption { (printable(&figure.caption)) " " code { (stage.name()) "." (figure.name) } }
+        figcaption { (figure.caption) " " code { (stage.name()) "." (figure.name) } }
     } }
 }
 
@@ -45,7 +49,7 @@ fn listing_of(stage: &Stage, Listing { name, caption, table }: &Listing) -> Mark
     });
     let side = |column: &table::Column| (!column.is_text).then_some("number");
     html! { details.listing.three open[table.rows.len() <= OPEN_ROWS] {
-        summary { (printable(caption)) " " (count(table.rows.len(), "row")) ". " code { (stage.name()) "." (name) } }
+        summary { (caption) " " (count(table.rows.len(), "row")) ". " code { (stage.name()) "." (name) } }
         div tabindex="0" { table {
             thead { tr { @for column in &columns { th class=[side(column)] { (column.texts[0]) } } } }
             tbody { @for row in 1..=table.rows.len().min(ROWS) {
@@ -58,11 +62,11 @@ fn listing_of(stage: &Stage, Listing { name, caption, table }: &Listing) -> Mark
 
 fn section(stage: &Stage, section: &Section) -> Markup {
     let panels: usize = section.figures.iter().map(|figure| figure.panels.len()).sum();
-    let columns = if section.tables.is_empty() { panels } else { 3 };
+    let columns = if section.tables.is_empty() { panels.min(3) } else { 3 };
     html! { section.(span(columns)) id={ "stage-" (stage.name()) } {
         h3 { (stage.name()) " " small { (stage.kind()) @if stage.cells.len() > 1 { ", " (count(stage.cells.len(), "cell")) } } }
         p.summary {
-            (printable(&section.summary))
+            (section.summary)
             @if section.lead.is_some() { "; see also " a href={ "#finding-" (stage.name()) } { "its findings" } }
         }
         div.flow {
@@ -80,7 +84,7 @@ fn cautions(stages: &[Stage]) -> Markup {
     }
     // Each has code between backticks.
     let text = |caution: &str| {
-        html! { @for (at, piece) in printable(caution).split('`').enumerate() {
+        html! { @for (at, piece) in caution.split('`').enumerate() {
             @if at % 2 == 1 { code { (piece) } } @else { (piece) }
         } }
     };
@@ -146,7 +150,7 @@ pub fn page(scene: &Scene, stages: &[Stage], sections: &[Section], methods: &[St
                 h2 #findings { "Findings" }
                 @if found.is_empty() { p { "No stage here scores, locates or detects anything." } }
                 div.findings { @for (stage, section) in found {
-                    section.(span(section.lead.as_ref().map_or(1, |lead| lead.panels.len()))) id={ "finding-" (stage.name()) } {
+                    section.(span(section.lead.as_ref().map_or(3, |lead| lead.panels.len()))) id={ "finding-" (stage.name()) } {
                         h3 { a href={ "#stage-" (stage.name()) } { (stage.name()) } }
                         @if let Some(lead) = &section.lead { (figure(stage, lead)) }
                         div { @for finding in &section.findings { (finding) } }
@@ -164,5 +168,6 @@ pub fn page(scene: &Scene, stages: &[Stage], sections: &[Section], methods: &[St
             footer { code { "shmake report --figures DIR" } " writes each figure as SVG, PNG and CSV, and each table as Markdown and LaTeX, under the name in its caption." }
         }
     } };
-    page.into_string()
+    let lines = page.0.lines().map(|line| printable(&line.replace('\t', "    ")) + "\n");
+    lines.collect()
 }

@@ -181,7 +181,7 @@ impl<'a> Scores<'a> {
             [rows.iter().min_by(order), rows.iter().max_by(order)].map(|row| *row.expect("a group has rows"))
         };
         let lines: Vec<Markup> = match self.along {
-            Some(along) if self.is_swept && series.len() <= 4 => (series.values())
+            Some(along) if self.is_swept && series.len() <= 7 => (series.values())
                 .map(|rows| {
                     let [first, last] = ends(rows, &|row| number(&table.rows[row][along]))
                         .map(|row| html! { b { (short(value(row))) (unit) } " at " (name(table, row, &[along])) });

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use shmake_core::{Result, Type};
-use shmake_data::{Axis as Along, Layout, Part, Row, Value};
+use shmake_data::{Axis as Along, Channel, Layout, Part, Row, Value};
 use shmake_figures::{Axis, Figure, Form, Ink, Panel, Scale, Series, thin};
 
 use super::Section;
@@ -36,21 +36,24 @@ fn along(layout: &Layout, row: &Row) -> (Axis, f64) {
         Along::Frequency { .. } if end > 2e4 => ("frequency (kHz)", 1e-3),
         Along::Frequency { .. } => ("frequency (Hz)", 1.0),
         Along::Plane { .. } => ("x (m)", 1.0),
-        Along::Index if is_sdc(layout) => return (Axis::new("path, counted from 0", Scale::Whole), 1.0),
+
         Along::Index => return (Axis::new("sample", Scale::Whole), 1.0),
     };
     (Axis::linear(label), factor)
 }
 
-fn is_sdc(layout: &Layout) -> bool {
-    layout.channels[0].name.starts_with("sdc ")
+/// If a cell's samples are signal difference coefficients, the channels that they are of.
+fn paths<'a>(scene: &'a Scene, done: &Done) -> Option<&'a [Channel]> {
+    let sdc = scene.lineage(done).find(|done| done.cell.about.name == "sdc")?;
+    let channels = &scene.inputs(sdc)[0].data.layout()?.channels;
+    (done.data.summaries().first()?.samples == [channels.len(); 2]).then_some(channels)
 }
 
 /// What the values of a cell's channel are.
 fn quantity(scene: &Scene, done: &Done, layout: &Layout, channel: usize) -> Axis {
     let scaling = scene.lineage(done).find(|done| done.cell.about.name == "normalize");
     let is_spectrum = matches!(layout.axis, Along::Frequency { .. });
-    let noun = match (is_spectrum, is_sdc(layout)) {
+    let noun = match (is_spectrum, paths(scene, done).is_some()) {
         (true, _) => "singular value",
         (_, true) => "signal difference",
         _ => "amplitude",
@@ -59,6 +62,7 @@ fn quantity(scene: &Scene, done: &Done, layout: &Layout, channel: usize) -> Axis
         (Some(done), _) if done.field("method") == "log" && done.field("bounds").is_null() => format!("log₁₀ {noun}"),
         (Some(done), _) if done.field("method") == "log" => format!("scaled log {noun}"),
         (Some(_), _) => format!("scaled {noun}"),
+        (None, "") if noun == "amplitude" => "amplitude, as recorded".to_owned(),
         (None, "") => noun.to_owned(),
         (None, unit) if is_spectrum => format!("{noun}, {}", typeset(unit)),
         (None, unit) => format!("{noun} ({})", typeset(unit)),
@@ -73,7 +77,9 @@ fn values<'a>(layout: &Layout, row: &'a Row, channel: usize) -> &'a [f32] {
 /// One channel of the traces on top of each other, from these samples on.
 fn overlay(scene: &Scene, done: &Done, traces: &[Trace], channel: usize, samples: std::ops::Range<usize>) -> Panel {
     let layout = done.data.layout().expect("it has rows");
-    let (x, factor) = along(layout, &traces[0].row);
+    let named = paths(scene, done).map(|paths| (Axis::names("channel", paths.iter().map(|path| &path.name)), 1.0));
+    let form = if named.is_some() { Form::Joined } else { Form::Curve };
+    let (x, factor) = named.unwrap_or_else(|| along(layout, &traces[0].row));
     let series = traces.iter().map(|trace| {
         let values = values(layout, &trace.row, channel);
         let values = &values[samples.start.min(values.len())..samples.end.min(values.len())];
@@ -81,7 +87,7 @@ fn overlay(scene: &Scene, done: &Done, traces: &[Trace], channel: usize, samples
         let exact = |value: f32| value.to_string().parse().unwrap_or(f64::NAN);
         let point = |at: usize| [(factor * layout.axis.at(samples.start + at) * 1e9).round() / 1e9, exact(values[at])];
         let kept = thin(values.len(), STRETCHES, |at| values[at].into());
-        Series::new(&trace.name, Form::Curve, trace.ink, kept.into_iter().map(point))
+        Series::new(&trace.name, form, trace.ink, kept.into_iter().map(point))
     });
     let name = if layout.channels.len() > 1 { &*layout.channels[channel].name } else { "" };
     Panel::new(name, x, quantity(scene, done, layout, channel), series)
@@ -152,7 +158,7 @@ pub fn by_class(stage: &Stage, most: usize) -> Result<Figure> {
         let ((traces, what), all) = (examples(scene, done)?, 0..usize::MAX);
         let channels = some(0..layout.channels.len(), most);
         let is_spectrum = matches!(layout.axis, Along::Frequency { .. });
-        let is_overlay = is_spectrum || is_sdc(layout);
+        let is_overlay = is_spectrum || paths(scene, done).is_some();
         let panel = |&channel: &usize| match is_overlay {
             true => overlay(scene, done, &traces, channel, all.clone()),
             false => stack(scene, done, &traces, channel),
@@ -180,8 +186,8 @@ pub fn by_class(stage: &Stage, most: usize) -> Result<Figure> {
             _ => String::new(),
         };
         figure.caption = format!(
-            "{rows} {what}{which}{}.{}",
-            if is_overlay { "" } else { ", on one scale" },
+            "{rows} {what}{which}.{}{}",
+            if is_overlay || traces.len() < 2 { "" } else { " The lanes of a panel share one scale." },
             stage.showing(cells.len())
         );
     }

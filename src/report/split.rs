@@ -29,7 +29,8 @@ pub fn section(stage: &Stage) -> Result<Section> {
     let (all, spans) = (lengths.len(), split.folds[0].spans().count());
     let records = IndexMap::<&str, usize>::from_iter(some(lengths, (SPANS * all / spans.max(1)).clamp(1, RECORDS)));
 
-    let is_by_sample = folds.len() == 1 && spans > all;
+    let is_cut = spans > HashSet::<_>::from_iter(split.folds[0].spans().map(|span| span.0)).len();
+    let is_by_sample = folds.len() == 1 && is_cut;
     let series = Role::ALL.into_iter().zip([0xb9d7ea, 0xe69f00, 0x0b4f7a]).map(|(role, colour)| {
         let mut points = Vec::new();
         for (column, (_, fold)) in folds.iter().enumerate() {
@@ -50,7 +51,7 @@ pub fn section(stage: &Stage) -> Result<Section> {
 
     let groups = Role::ALL.map(|role| {
         let spans = split.folds[0].spans().filter(|(_, span)| span.role == role);
-        HashSet::<&str>::from_iter(spans.map(|(_, span)| &*span.group)).len()
+        if is_cut { spans.count() } else { HashSet::<&str>::from_iter(spans.map(|(_, span)| &*span.group)).len() }
     });
     let [train, validation, test] = groups;
     let fold = if split.folds.len() > 1 {
@@ -58,8 +59,10 @@ pub fn section(stage: &Stage) -> Result<Section> {
     } else {
         String::new()
     };
-    let summary =
-        format!("{fold}{} to train on, {validation} to validate on, {test} to test on", count(train, "group"));
+    let summary = format!(
+        "{fold}{} to train on, {validation} to validate on, {test} to test on",
+        count(train, if is_cut { "span" } else { "group" })
+    );
     let which = match (records.len() < all, folds.len() < split.folds.len()) {
         (false, false) => "each record".to_owned(),
         (_, false) => format!("{} of {}", records.len(), count(all, "record")),

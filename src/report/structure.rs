@@ -78,17 +78,17 @@ fn layout(stage: &Stage, sketch: &Sketch) -> Figure {
     ];
     let size = sides.map(short).join(" × ");
     let damage = if sketch.damage.is_empty() { "" } else { " Damage is named after the first case that has it." };
-    let caption = format!("The structure, {size} m.{damage}{}", stage.showing(1));
+    let caption = format!("The structure as lines, which span {size} m.{damage}{}", stage.showing(1));
     Figure::new("layout", caption, (!sketch.lines.is_empty()).then(|| view(String::new(), series)))
 }
 
 fn shape(sketch: &Sketch, number: usize, mode: &ModeShape) -> Panel {
     let largest = mode.lines.iter().flatten().flat_map(|end| end.1).fold(0.0, |largest, x| x.abs().max(largest));
-    // In a mode of pure twist nothing moves but by rounding.
-    let gain = if largest > 1e-9 { 0.1 * extent(sketch)[1].into_iter().fold(0.0, f64::max) / largest } else { 0.0 };
+
+    let gain = if largest > 0.0 { 0.1 * extent(sketch)[1].into_iter().fold(0.0, f64::max) / largest } else { 0.0 };
     let moved = mode.lines.iter().map(|ends| ends.map(|(at, by)| [0, 1, 2].map(|i| at[i] + gain * by[i])));
     let series = [lines("at rest", Ink::FAINT, sketch.lines.iter().copied()), lines("displaced", Ink::nth(0), moved)];
-    view(format!("mode {number}, {} Hz", short(mode.hertz)), series)
+    view(format!("mode {number}, {} Hz{}", short(mode.hertz), if largest > 0.0 { "" } else { ", pure twist" }), series)
 }
 
 /// Each case's frequencies against those of the intact one, or else the first.
@@ -101,8 +101,8 @@ fn shifts(done: &Done) -> Result<(Panel, String)> {
     let series = before.iter().take(4).enumerate().map(|(mode, &was)| {
         let change =
             |rows: &Vec<usize>| rows.get(mode).map_or(f64::NAN, |&row| 100.0 * (hertz[row] / hertz[was] - 1.0));
-        // A millionth of a per cent is the eigen-solver's rounding.
-        let points = shown.iter().enumerate().map(|(at, case)| [(change(case.1) * 1e6).round() / 1e6, at as f64]);
+        // What is finer is the eigen-solver's rounding.
+        let points = shown.iter().enumerate().map(|(at, case)| [(change(case.1) * 1e8).round() / 1e8, at as f64]);
         Series::new(format!("mode {}, {} Hz", mode + 1, short(hertz[was])), Form::Dots, Ink::nth(mode), points)
     });
     let (x, y) =

@@ -89,9 +89,16 @@ impl Sketch {
         let system = (nodes <= MOST_NODES).then(|| System::new(&self.frame).ok())??;
         let modes = system.pencil.lowest(count, &|| true).ok()?;
         let shape = |(mode, omega): (usize, &f64)| {
+            // In a mode of pure twist, the nodes move only by rounding.
+            let least = 1e-7 * modes.shapes.col(mode).norm_max();
             let members = system.elements.iter().map(|element| {
                 [0, 1].map(|end| {
-                    let moved = |axis: usize| element.rows[6 * end + axis].map_or(0.0, |row| modes.shapes[(row, mode)]);
+                    let moved = |axis: usize| {
+                        element.rows[6 * end + axis]
+                            .map(|row| modes.shapes[(row, mode)])
+                            .filter(|x| x.abs() > least)
+                            .unwrap_or(0.0)
+                    };
                     (element.at(end as f64 * element.beam.length).into(), [0, 1, 2].map(moved))
                 })
             });
