@@ -1,6 +1,8 @@
 # yaml-language-server: $schema=shmake.schema.json
 # A year of records from a jacket, one each day. On day 270 the seabed is scoured a little, which the modes give
 # away once the temperature's effect is taken out. Results: docs/studies/monitoring.md.
+#
+#   shmake run pipelines/monitoring.yaml
 seed: 1
 params:
   records: 365

@@ -22,24 +22,6 @@ fn the_schema_beside_the_shipped_studies_is_current() {
 }
 
 #[test]
-fn every_whole_study_in_the_manual_or_shipped_is_valid() {
-    let mut studies: Vec<String> = Vec::new();
-    for page in ["README.md", "docs/guide.md", "docs/files.md", "docs/networks.md", "docs/guided-waves.md"] {
-        let text = read(page);
-        let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
-        studies.extend(blocks.filter(|block| block.contains("stages:")).map(String::from));
-    }
-    assert!(studies.len() >= 2);
-    let shipped = std::fs::read_dir(repository().join("pipelines")).unwrap().map(|entry| entry.unwrap().path());
-    studies.extend(
-        shipped
-            .filter(|path| path.extension() == Some("yaml".as_ref()))
-            .map(|path| std::fs::read_to_string(path).unwrap()),
-    );
-    studies.iter().for_each(|study| drop(Project::new(study).shmake(&["check", STUDY]).exits(0)));
-}
-
-#[test]
 fn the_quickstart_tells_levels_of_scour_apart_and_nothing_where_there_is_none() {
     let project = Project::shipped("quickstart.yaml");
     let accuracy = || {
@@ -73,4 +55,10 @@ fn studies_pass_the_schema() {
 #[ignore = "needs Python and .ci/servers"]
 fn the_ci_recipes_run() {
     python("recipes.py");
+}
+
+#[test]
+#[ignore = "needs Python, measured data and .ci/servers"]
+fn the_studies_and_commands_of_the_manual_run() {
+    python("manual.py");
 }

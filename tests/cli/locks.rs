@@ -22,9 +22,9 @@ fn a_lock_file_holds_keys_digests_and_scores_and_is_the_same_for_the_same_result
     project.shmake(&["lock", STUDY]).exits(3).says(&["not up to date", "shmake run study.yaml"]);
     let (text, report) = (relock(&project), project.run(&[]));
     assert!(report.0.iter().all(|task| text.contains(task["key"].as_str().unwrap())));
-    let mae = score(&project.show(&["scores"]), "accuracy", &[]);
+    let accuracy = score(&project.show(&["scores"]), "accuracy", &[]);
     for part in
-        [report.task("scores")["digest"].as_str().unwrap(), env!("CARGO_PKG_VERSION"), &format!("accuracy\": {mae:?}")]
+        [report.task("scores")["digest"].as_str().unwrap(), env!("CARGO_PKG_VERSION"), &format!("accuracy\": {accuracy:?}")]
     {
         assert!(text.contains(part), "{part} in {text}");
     }
@@ -60,16 +60,16 @@ fn edits_to_different_stages_merge() {
 
 #[test]
 fn diff_names_each_cause_and_its_effect_on_the_scores() {
-    let project = locked(&PIPELINE.replace("epochs: 3", "epochs: 1"));
+    let project = locked(&PIPELINE.replace("rate: 0.02", "rate: 0.00001"));
     assert_eq!(project.shmake(&["diff", LOCK, LOCK]).exits(0).stdout, "No change.\n");
     let accuracy = || score(&project.show(&["scores"]), "accuracy", &[]);
     let before = accuracy();
     project.write("old.lock", project.read(LOCK));
-    project.edit(STUDY, "epochs: 1", "epochs: 9");
+    project.edit(STUDY, "rate: 0.00001", "rate: 0.02");
     project.write(STUDY, project.read(STUDY) + "  centred: {kind: detrend, input: records}\n");
     relock(&project);
     let text = project.shmake(&["diff", "old.lock", LOCK]).exits(0).stdout;
-    assert!(text.starts_with("centred: added\nnet: epochs 1 -> 9\nscores: an input changed\n"), "{text}");
+    assert!(text.starts_with("centred: added\nnet: learning_rate 0.00001 -> 0.02\nscores: an input changed\n"), "{text}");
     let markdown = project.shmake(&["diff", "old.lock", LOCK, "--format", "markdown"]).exits(0).stdout;
     let row = markdown.lines().find(|line| line.contains("accuracy")).unwrap();
     let figures: Vec<f64> = row.split('|').filter_map(|cell| cell.trim().parse().ok()).collect();

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::project::{Ended, PIPELINE, Project, STUDY, repository, score, tone};
+use crate::reference::setting;
 
 const COPY: &str = "cp \"$1\" \"$2\"\n";
 
@@ -88,16 +89,12 @@ fn a_program_that_sees_all_rows_at_once_raises_a_caution() {
     assert_eq!(project.show(&["summary"]), project.show(&["scores"]));
 }
 
-fn python() -> String {
-    std::env::var("SHMAKE_PYTHON").expect("this test needs SHMAKE_PYTHON; see .ci/run")
-}
-
 #[test]
 #[ignore = "needs Python"]
 fn the_shipped_python_program_feeds_a_model() {
     let project = Project::shipped("own-code.yaml");
     project.write("own-code.py", std::fs::read(repository().join("pipelines/own-code.py")).unwrap());
-    project.edit(STUDY, "python3", &python());
+    project.edit(STUDY, "python3", &setting("SHMAKE_PYTHON"));
     project.run(&[]);
     let rows = project.show(&["features"]);
     assert!(
@@ -116,7 +113,7 @@ fn what_pandas_writes_is_taken_if_it_is_sound_and_refused_with_its_cause_if_not(
   noisy: {kind: augment-noise, input: records, levels: 0.1}
   mine: {kind: command, input: noisy, run: [PYTHON, edit.py, '{input}', '{output}']}",
     );
-    project.edit(STUDY, "PYTHON", &python());
+    project.edit(STUDY, "PYTHON", &setting("SHMAKE_PYTHON"));
     let run = |edit: &str, set: &[&str]| -> Ended {
         let each = "def each(f): t['values'] = [list(f(np.stack(v))) for v in t['values']]";
         project.write("edit.py", format!("import sys, numpy as np, pandas as pd\nt = pd.read_parquet(sys.argv[1])\n{each}\n{edit}\nt.to_parquet(sys.argv[2])"));

@@ -36,7 +36,9 @@ fn a_warm_remote_gives_records_first_and_only_the_blobs_that_are_needed() {
     assert!(project.run(&[]).ran_nothing(), "what was fetched stands without the remote");
 
     assert_eq!(project.run(&["--remote", "lab", "--set", "scores.by=noise"]).ran(), ["scores"]);
-    assert_eq!(blobs(), 4, "the predictions, and the new scores with their confusion matrix");
+    let is_fetched = |blob: &PathBuf| project.path("lab").join(blob.strip_prefix(project.path(".shmake")).unwrap()).exists();
+    let fetched = project.files(".shmake/v1/blobs").into_iter().filter(is_fetched).count();
+    assert_eq!(fetched, 2, "the predictions too, but no signals and no model");
 }
 
 #[test]
