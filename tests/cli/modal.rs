@@ -13,15 +13,16 @@ fn a_new_file_costs_one_records_modes() {
   tracks:  {kind: track, input: modes, baseline: {state: low}}",
     );
     project.run(&[]);
-    project.write("data/low/8.csv", tone("8", 0.063));
+    project.write("data/low/8.csv", tone("8", 0.066));
     assert_eq!(project.run(&[]).task("modes")["records"], json!({"ran": 1, "cached": 16}));
     for row in project.show(&["tracks"]) {
         let expected = match (row["state"] == "low", row["record"] == "low/8.csv") {
             (false, _) => None,
-            (true, is_new) => Some(64.0 * if is_new { 0.063 } else { 0.06 }),
+            (true, is_new) => Some(64.0 * if is_new { 0.066 } else { 0.06 }),
         };
+        // A tone is placed to a quarter of a line, and lines are 0.5 Hz apart.
         let found = row["frequency_1"].as_f64();
-        assert!(found.zip(expected).map_or(found == expected, |(a, b)| (a - b).abs() < 0.03), "{row}");
+        assert!(found.zip(expected).map_or(found == expected, |(a, b)| (a - b).abs() < 0.125), "{row}");
     }
 }
 

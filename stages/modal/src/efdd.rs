@@ -11,7 +11,7 @@ use crate::bell::{Bell, Bin};
 use crate::mode::{Mode, Span, dot, energy, mpc, unit, upright};
 use crate::spectra::Spectra;
 
-/// A bell is fitted up to this many widths from its top, and over at least `LEAST_REACH` lines each way.
+/// A new bell is fitted up to this many widths from its top, and over at least `LEAST_REACH` lines each way.
 const REACH: f64 = 8.0;
 const LEAST_REACH: f64 = 16.0;
 /// The share of a mode's power that may be given up to cancel its neighbours.
@@ -145,7 +145,16 @@ fn refit(spectra: &Spectra, mut own: Found, others: &[&Found], is_new: bool) -> 
     for pass in 0..6 {
         let is_first = is_new && pass == 0;
         let filter = isolate(&own, others);
-        let bins = periodogram(spectra, &own, others, &filter, if is_first { REACH / 2.0 } else { REACH });
+        // Once its neighbours are known, a sharp mode's long tails can steady its damping.
+        let settled = (0.04 / own.mode.damping()).clamp(REACH, 4.0 * REACH);
+        let widths = if is_first {
+            REACH / 2.0
+        } else if is_new {
+            REACH
+        } else {
+            settled
+        };
+        let bins = periodogram(spectra, &own, others, &filter, widths);
         let ends = bins.first().zip(bins.last()).filter(|_| bins.len() >= 8).map(|ends| [ends.0.line, ends.1.line])?;
         let Mode { line, width, .. } = own.mode;
         let (bell, gain) = Bell { line, width, height: own.height, skew: 0.0, floor: 0.02 * own.height }.fit(&bins);

@@ -47,7 +47,7 @@ pub struct Modal {
     /// A peak or pole with more damping than this is not a mode.
     #[serde(default = "tenth")]
     max_damping: f64,
-    /// For `ssi-cov`: the highest model order in each octave.
+    /// For `ssi-cov`: the limit on the model's order in each octave. Orders stop sooner where only noise is left.
     #[serde(default = "forty")]
     order: usize,
     /// For `ssi-cov`: the lags in past and future, at each octave's own rate. Set by the row's length, if left out.
@@ -165,7 +165,7 @@ impl Modal {
         } else if modes.is_empty() {
             cx.caution("in some rows, no mode was found; the table `rows` says in which");
         }
-        if self.method != Method::Fdd && modes.iter().any(|mode| mode.width < 0.3) {
+        if self.method != Method::Fdd && modes.iter().any(|mode| mode.width < 0.5) {
             cx.caution(
                 "some modes hardly decay within a row, so their damping is uncertain; use longer rows, or \
                  `exclude` the tones of machines",

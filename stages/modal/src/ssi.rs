@@ -20,6 +20,8 @@ const LEAST_LINES: f64 = 400.0;
 const MARGIN: f64 = 0.35;
 /// The most principal components of the channels that one model takes.
 const COMPONENTS: usize = 8;
+/// Orders go this far beyond twice the states that stand above the noise. That is enough to break up false poles.
+const SPARE_STATES: usize = 12;
 /// White noise that is added, as a share of the strongest component, so that exact data can be whitened.
 const RIDGE: f64 = 1e-6;
 
@@ -113,15 +115,27 @@ impl Models {
         let basis = axes.subcols(channels - size, size).to_owned();
         let lagged = covariances(spectra, lines.clone(), &basis, 2 * blocks + 1);
         let rows = size * blocks;
-        let tiled = |lag: &dyn Fn(isize, isize) -> isize| {
-            Mat::from_fn(rows, rows, |row, column| {
-                let (lag, a, b) = (lag((row / size) as isize, (column / size) as isize), row % size, column % size);
-                let floor = if lag == 0 && a == b { ridge } else { 0.0 };
-                floor + lagged[lag.unsigned_abs()][if lag < 0 { (b, a) } else { (a, b) }]
+        // The covariances at lags from `-blocks` on, one below the other, so that every matrix is made of its slices.
+        let signed = |lag: isize, a: usize, b: usize| {
+            let floor = if lag == 0 && a == b { ridge } else { 0.0 };
+            floor + lagged[lag.unsigned_abs()][if lag < 0 { (b, a) } else { (a, b) }]
+        };
+        let strip = |sign: isize| {
+            Mat::from_fn(3 * rows + size, size, |row, b| {
+                signed(sign * ((row / size) as isize - blocks as isize), row % size, b)
             })
         };
-        let (future, past) = (whitener(tiled(&|i, j| i - j).as_ref())?, whitener(tiled(&|i, j| j - i).as_ref())?);
-        let hankel = product(tiled(&|i, j| i + j + 1).as_ref(), past.transpose());
+        let (forwards, backwards) = (strip(1), strip(-1));
+        // The matrix whose block column `j` begins at the block `first(j)` of a strip.
+        let tiled = |strip: &Mat<f64>, first: &dyn Fn(usize) -> usize| {
+            let mut matrix = Mat::zeros(rows, rows);
+            (0..blocks)
+                .for_each(|j| matrix.subcols_mut(j * size, size).copy_from(strip.subrows(first(j) * size, rows)));
+            matrix
+        };
+        let [future, past] = [&forwards, &backwards].map(|strip| whitener(tiled(strip, &|j| blocks - j).as_ref()));
+        let (future, past) = future.zip(past)?;
+        let hankel = product(tiled(&forwards, &|j| blocks + j + 1).as_ref(), past.transpose());
         let weighted = product(future.as_ref(), hankel.as_ref());
         let (squares, left) = symmetric_eigen(product(weighted.as_ref(), weighted.transpose()).as_ref()).ok()?;
         let correlations: Vec<f64> = squares.iter().rev().map(|square| square.max(1e-12).sqrt()).collect();
@@ -129,10 +143,12 @@ impl Models {
         // The balanced realisation: with `weighted = U S V^T`, states are `S^-1/2 U^T` of the whitened future.
         let order = settings.order.min(rows - size);
         let scaled = |power: f64| {
-            Mat::from_fn(rows, order, |row, state| left[(row, rows - 1 - state)] * correlations[state].powf(power))
+            let factors: Vec<f64> = correlations[..order].iter().map(|correlation| correlation.powf(power)).collect();
+            Mat::from_fn(rows, order, |row, state| left[(row, rows - 1 - state)] * factors[state])
         };
         let right = product(weighted.transpose(), scaled(-1.5).as_ref());
-        let later = product(tiled(&|i, j| i + j + 2).as_ref(), product(past.transpose(), right.as_ref()).as_ref());
+        let later =
+            product(tiled(&forwards, &|j| blocks + j + 2).as_ref(), product(past.transpose(), right.as_ref()).as_ref());
         let transition = product(product(scaled(-0.5).transpose(), future.as_ref()).as_ref(), later.as_ref());
         let observation = product(hankel.subrows(0, size), right.as_ref());
         // The singular values of noise fill a quarter circle, whose lower quartile is at a fifth of its edge.
@@ -144,6 +160,11 @@ impl Models {
     /// The canonical correlation that a mode needs.
     fn threshold(&self, is_hinted: bool) -> f64 {
         (self.chance * if is_hinted { 1.0 } else { 1.3 }).min(0.8)
+    }
+
+    /// How many states stand above the noise.
+    fn states(&self, is_hinted: bool) -> usize {
+        self.correlations.partition_point(|&correlation| correlation > self.threshold(is_hinted))
     }
 
     /// The decaying oscillations of one order. Shapes are in components, and quality is the canonical correlation.
@@ -188,7 +209,8 @@ impl Models {
     /// Follows each pole down through the orders.
     fn stabilise(&self, spectra: &Spectra, cx: &dyn Context) -> Result<Diagram> {
         let search = &spectra.search;
-        let orders: Vec<usize> = (2..=self.transition.nrows()).step_by(2).collect();
+        let highest = self.transition.nrows().min(2 * self.states(!search.hints.is_empty()) + SPARE_STATES);
+        let orders: Vec<usize> = (2..=highest).step_by(2).collect();
         let found = cores::try_map(orders.len(), |at| cx.proceed().map(|()| self.poles(orders[at])))?;
         let mut diagram = Diagram::default();
         // Each column of the diagram: its poles, and where they are listed.
@@ -211,6 +233,11 @@ impl Models {
                     }
                 }
             }
+        }
+        for column in &mut columns {
+            // A false pole can wander far in small steps.
+            let width = median(column.iter().map(|(pole, _)| pole.width));
+            column.retain(|(pole, _)| (pole.width - width).abs() <= (0.2 * width).max(1.0));
         }
         columns.retain(|column| 3 * column.len() >= orders.len().max(9));
         columns.sort_by_key(|column| std::cmp::Reverse(column.len()));
@@ -245,8 +272,7 @@ fn cover(
     let Some(models) = Models::new(spectra, *lines.start()..lines.end() + 1, settings) else {
         return Ok(vec![(low, Diagram::default())]);
     };
-    let states = models.correlations.iter().filter(|&&correlation| correlation > models.threshold(false)).count();
-    if 2 * states > models.transition.nrows() && high - low > LEAST_LINES / 2.0 && halvings > 0 {
+    if 2 * models.states(false) > models.transition.nrows() && high - low > LEAST_LINES / 2.0 && halvings > 0 {
         let middle = (low + high) / 2.0;
         let mut halves = cover(spectra, [low, middle], settings, halvings - 1, cx)?;
         halves.extend(cover(spectra, [middle, high], settings, halvings - 1, cx)?);

@@ -7,7 +7,7 @@ use shmake_data::{Table, Value};
 use shmake_eigen::c64;
 
 use crate::modal::{MODE_COLUMNS, ROWS, SHAPE_COLUMNS, SHAPES};
-use crate::mode::{dot, mac, median, pair, unit, upright};
+use crate::mode::{Span, dot, energy, mac, median, pair, unit, upright};
 
 pub const FREQUENCY: &str = "frequency_";
 const PREFIXES: [&str; 3] = [FREQUENCY, "damping_", "mac_"];
@@ -30,7 +30,7 @@ pub struct Track {
     baseline: Filter,
     /// How far a mode's frequency may lie from its track's, as a share.
     shift: f64,
-    /// The least MAC between a mode's shape and its track's.
+    /// The least MAC between a mode's shape and its track's. Modes that overlap may reach it together.
     mac: f64,
     /// The least share of the baseline's rows that a track is found in.
     presence: f64,
@@ -48,6 +48,9 @@ struct Sighting {
     /// NaN if the method gives none.
     damping: f64,
     shape: Vec<c64>,
+    /// Of its own shape and those of the row's modes that overlap it. The shapes of a symmetric structure's twin modes
+    /// turn freely within this.
+    span: Span,
 }
 
 /// What `modal` found.
@@ -93,7 +96,21 @@ impl Sightings {
                 if size > 0.0 { c64::new(*re, *im) / size } else { c64::ZERO }
             };
             let shape = unit(shape.iter().zip(&sizes).map(scaled).collect());
-            modes[row].push(Sighting { frequency: number(&line[first + 1]), damping: number(&line[first + 2]), shape });
+            modes[row].push(Sighting {
+                frequency: number(&line[first + 1]),
+                damping: number(&line[first + 2]),
+                shape,
+                span: Span::default(),
+            });
+        }
+        for modes in &mut modes {
+            for at in 0..modes.len() {
+                let (own, mut span) = (&modes[at], Span::default());
+                let overlaps =
+                    |other: &&Sighting| (other.frequency / own.frequency - 1.0).abs() < own.damping.max(0.005);
+                [own].into_iter().chain(modes.iter().filter(overlaps)).for_each(|other| span.extend(&other.shape));
+                modes[at].span = span;
+            }
         }
         Ok(Sightings { rows, in_baseline, modes, channels, sizes })
     }
@@ -113,7 +130,7 @@ impl Sighting {
         }
         let [frequency, damping] = [|of: &Sighting| of.frequency, |of: &Sighting| of.damping]
             .map(|figure| median(all.iter().map(|sighting| figure(sighting))));
-        Sighting { frequency, damping, shape: unit(sum) }
+        Sighting { frequency, damping, shape: unit(sum), span: Span::default() }
     }
 }
 
@@ -124,8 +141,9 @@ impl Track {
         let around = |common: f64| {
             pair(tracks.len(), modes.len(), |track, mode| {
                 let shift = Some(shift(track, mode)).filter(|shift| shift.abs() <= self.shift)?;
-                let likeness = Some(mac(&tracks[track].shape, &modes[mode].shape)).filter(|&mac| mac >= self.mac)?;
-                Some((shift - common).abs() + (1.0 - likeness) + handicap(track))
+                let (shape, mode) = (&tracks[track].shape, &modes[mode]);
+                let is_alike = 1.0 - energy(&mode.span.remainder(shape)) >= self.mac;
+                is_alike.then(|| (shift - common).abs() + (1.0 - mac(shape, &mode.shape)) + handicap(track))
             })
         };
         // Temperature moves all modes alike, and could move one of a close pair onto the other's track.
@@ -160,18 +178,20 @@ impl Track {
                 }
             }
         }
-        // Rare tracks go in two steps, so that a mode whose sightings two tracks shared is left with one.
+        // Then the commoner tracks choose first, so that one which only shared their modes is left with too few.
         let least = self.presence * sightings.baseline().count() as f64;
         let mut seen: Vec<Vec<&Sighting>> = seen.into_iter().map(|(seen, _)| seen).collect();
-        for least in [least / 2.0, least] {
-            seen.retain(|seen| seen.len() as f64 >= least);
-            seen.sort_by_key(|seen| std::cmp::Reverse(seen.len()));
-            tracks = seen.iter().map(|seen| Sighting::typical(seen)).collect();
-            seen.iter_mut().for_each(Vec::clear);
+        seen.retain(|seen| seen.len() as f64 >= least / 2.0);
+        seen.sort_by_key(|seen| std::cmp::Reverse(seen.len()));
+        tracks = seen.iter().map(|seen| Sighting::typical(seen)).collect();
+        for precedence in [10.0, 0.0] {
+            let mut seen = vec![Vec::new(); tracks.len()];
             for modes in sightings.baseline() {
-                let partners = self.matches(&tracks, modes, |_| 0.0);
+                let partners = self.matches(&tracks, modes, |track| precedence * track as f64);
                 seen.iter_mut().zip(partners).for_each(|(seen, mode)| seen.extend(mode.map(|mode| &modes[mode])));
             }
+            tracks =
+                seen.iter().filter(|seen| seen.len() as f64 >= least).map(|seen| Sighting::typical(seen)).collect();
         }
         tracks.sort_by(|a, b| a.frequency.total_cmp(&b.frequency));
         Ok(tracks)
