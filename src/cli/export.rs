@@ -3,12 +3,11 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use shmake_core::{Data, Problem, Result};
+use shmake_core::{Alone, Data, Problem, Result};
 use shmake_data::{Table, Value, parquet};
 use shmake_learn::Model;
 
 use super::args::ExportArgs;
-use super::predict::Alone;
 use super::select::{self, Selection};
 use super::{Outcome, note, npz, origin, picture};
 use crate::run::Engine;

@@ -2,13 +2,11 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use indexmap::{IndexMap, IndexSet};
 use shmake_core::tree::{self, Entry, Node, Place};
 use shmake_core::{
-    Bytes, Context, Error, Kept, Listed, Main, Output, Parsed, Problem, Result, Seed, UserPath, Work, cores, count,
-    listing, testing,
+    Alone, Context, Error, Input, Listed, Main, Output, Parsed, Problem, Result, Work, cores, count, listing,
 };
 use shmake_data::predictions::{FOLD, GROUP, ROLE};
 use shmake_data::{Channel, Part, Table};
@@ -160,19 +158,19 @@ impl Line<'_> {
     }
 
     fn predictions(&self, part: Part, cx: &dyn Context) -> Result<Table> {
-        let mut rows = testing::signals(vec![part]).data;
+        let mut rows = Input::from(vec![part]).data;
         for (step, Parsed { stage, .. }) in self.origin.steps.iter().zip(&self.steps) {
             let nothing = || Problem::new(format!("no signals are left at the step `{}`", step.kind));
             let part = rows.layout().ok_or_else(nothing).map_err(Error::from).and_then(|_| rows.part(0))?;
             rows = match stage.work() {
                 Work::Rows(work) => {
                     let kept = Some(work.map(part, cx)?).filter(|part| !part.rows.is_empty());
-                    let after = testing::signals(Vec::from_iter(kept)).data;
+                    let after = Input::from(Vec::from_iter(kept)).data;
                     work.finish(&rows, after.summaries(), cx)?;
                     after.layout().ok_or_else(nothing)?;
                     after
                 }
-                Work::Tables(work) => testing::table("", &[], main_table(work.run(part, cx)?)).data,
+                Work::Tables(work) => Input::from(main_table(work.run(part, cx)?)).data,
                 _ => unreachable!("see `origin::restore`"),
             };
         }
@@ -235,7 +233,7 @@ fn main_table(output: Output) -> Table {
 fn pooled(table: Table) -> Result<Table> {
     let ensemble = origin::stage("ensemble", &FromIterator::from_iter([("per".into(), "record".into())]), Vec::new())?;
     let Work::Whole(work) = ensemble.stage.work() else { unreachable!("`ensemble` is whole") };
-    Ok(main_table(work.run(&[testing::table("", &[], table)], &Alone::default())?))
+    Ok(main_table(work.run(&[Input::from(table)], &Alone::default())?))
 }
 
 /// Without the columns that only a split gives a meaning, and the empty ones.
@@ -256,38 +254,4 @@ fn give(args: &PredictArgs, table: &Table, out: &mut impl Write) -> Outcome {
         None if args.json => Ok(writeln!(out, "{}", serde_json::json!(Vec::from_iter(table.rows.iter().map(object))))?),
         None => Ok(write!(out, "{}", text::table(table))?),
     }
-}
-
-/// What a stage sees outside a study. It collects the cautions.
-#[derive(Default)]
-pub struct Alone(Mutex<Vec<String>>);
-
-impl Context for Alone {
-    fn seed(&self) -> Seed {
-        Seed::new(0, 0, "")
-    }
-
-    fn proceed(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn progress(&self, _: usize, _: usize) {}
-
-    fn caution(&self, text: &str) {
-        self.0.lock().expect("pushing does not panic").push(text.to_owned());
-    }
-
-    fn file(&self, _: &UserPath) -> Result<Bytes> {
-        unreachable!("a model's steps declare no files")
-    }
-
-    fn keep(&self, _: &Part) -> Result<Kept> {
-        unreachable!("a model's steps treat one record")
-    }
-
-    fn checkpoint(&self) -> Option<Bytes> {
-        None
-    }
-
-    fn offer_checkpoint(&self, _: &mut dyn FnMut() -> Vec<u8>) {}
 }

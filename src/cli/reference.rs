@@ -15,7 +15,7 @@ const PREFACE: &str = "# Stage reference
 
 This page is the output of `shmake kinds --all`; `shmake kinds KIND` prints one section.
 
-Every stage takes `kind` and `matrix`, and one that draws random numbers takes `seed`. A single value stands
+Every stage takes `kind`, `matrix` and [`slurm`](slurm.md), and one that draws random numbers takes `seed`. A single value stands
 for a list of one, and `{from: 0.01, to: 0.1, step: 0.01}` for a list of numbers. Units are SI, and lengths of
 signals are in samples. [The guide](guide.md) explains matrices and filters.
 ";
@@ -64,7 +64,7 @@ fn section(kind: &Kind) -> String {
             ("input", Gather::Nothing) => format!("- `input` (required): A stage or cell that gives {takes}.\n"),
             ("input", _) => format!("- `input` (required): One or more stages or cells that give {takes}.\n"),
             ("split", _) => "- `split` (required): A split of the same records.\n".into(),
-            ("model", _) => "- `model` (required): A `train` stage or cell.\n".into(),
+            ("model", _) => "- `model` (required): A `train` stage or cell, or an exported `.safetensors` file.\n".into(),
             ("over", _) => "- `over` (list of text): The matrix axes to gather. The others stay apart.\n".into(),
             _ => String::new(),
         };

@@ -105,7 +105,7 @@ fn scores<'a>(engine: &'a Engine, cells: &[CellId], results: &Results) -> shmake
 pub fn cautions(engine: &Engine, cells: &[CellId], results: &Results) -> String {
     let mut stages: IndexMap<&str, indexmap::IndexSet<&str>> = IndexMap::new();
     for (id, finished) in cells.iter().filter_map(|id| Some((*id, results.get(id)?))) {
-        for caution in finished.cautions() {
+        for caution in finished.cautions().map(String::as_str).chain(engine.study.caution(id)) {
             stages.entry(caution).or_default().insert(&engine.study.graph[id].stage);
         }
     }

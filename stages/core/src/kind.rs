@@ -55,6 +55,7 @@ pub struct About {
     /// stages that load or simulate the records of its own input and of the model's. The split comes with the
     /// columns that it is `by` as its cell. If `model` names a file, it is a parameter, and only the source of the
     /// input follows, with the kind and the fields of each stage that `transforms` it as its cell.
+    /// Last come the inputs of any `concat-channels` that the rows passed through.
     pub applies_model: bool,
     /// Whether it changes what the samples mean, so that signals for a model must pass through it as the
     /// training rows did.

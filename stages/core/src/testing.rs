@@ -1,17 +1,17 @@
 //! Runs stages in memory, for the unit tests of the crates that define them.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shmake_data::{Axis, Channel, Layout, Part, Table};
 
+use crate::memory::in_memory;
 use crate::{
-    Context, Data, Error, Extra, Input, Kept, Kind, Main, Outline, Output, Problem, Result, Seed, Stage, Stored,
-    Summary, UserPath, Work, tree,
+    Context, Error, Input, Kept, Kind, Main, Outline, Output, Problem, Result, Seed, Stage, UserPath, Work, tree,
 };
 
 /// Reads a value from YAML, panicking if it is wrong.
@@ -133,59 +133,11 @@ impl Context for Bench {
 }
 
 pub fn signals(parts: Vec<Part>) -> Input {
-    in_memory(parts, Table::default(), Vec::new())
+    parts.into()
 }
 
 /// A table as one cell of the stage `source`.
 pub fn table(source: &str, cell: &[(&str, &str)], table: Table) -> Input {
     let cell = cell.iter().map(|&(axis, value)| (axis.to_owned(), value.to_owned())).collect();
-    Input { source: source.to_owned(), cell, ..in_memory(Vec::new(), table, Vec::new()) }
-}
-
-fn in_memory(parts: Vec<Part>, table: Table, extras: Vec<(&'static str, Extra)>) -> Input {
-    let memory = Memory {
-        summaries: parts.iter().map(Summary::of).collect(),
-        parts,
-        table,
-        extras: extras.into_iter().collect(),
-    };
-    Input { source: String::new(), cell: Vec::new(), data: Arc::new(Data::new(memory)) }
-}
-
-struct Memory {
-    summaries: Vec<Summary>,
-    parts: Vec<Part>,
-    table: Table,
-    extras: HashMap<&'static str, Extra>,
-}
-
-impl Stored for Memory {
-    fn layout(&self) -> Option<&Layout> {
-        self.parts.first().map(|part| &part.layout)
-    }
-
-    fn summaries(&self) -> &[Summary] {
-        &self.summaries
-    }
-
-    fn part(&self, at: usize) -> Result<Part> {
-        Ok(self.parts[at].clone())
-    }
-
-    fn table(&self, extra: Option<&str>) -> Result<Table> {
-        match extra.map(|name| &self.extras[name]) {
-            None => Ok(self.table.clone()),
-            Some(Extra::Table(table)) => Ok(table.clone()),
-            Some(Extra::Bytes(_)) => panic!("the extra is not a table"),
-        }
-    }
-
-    fn bytes(&self, extra: &str) -> Result<Vec<Bytes>> {
-        let Extra::Bytes(bytes) = &self.extras[extra] else { panic!("the extra is a table") };
-        Ok(vec![bytes.clone().into()])
-    }
-
-    fn scratch(&self) -> Result<std::fs::File> {
-        Ok(tempfile::tempfile()?)
-    }
+    Input { source: source.to_owned(), cell, ..table.into() }
 }

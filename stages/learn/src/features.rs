@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use shmake_core::{Context, Data, Problem, Result, find_column, listing, testing};
+use shmake_core::{Context, Data, Input, Problem, Result, find_column, listing};
 use shmake_data::{Axis, Channel, Fold, Layout, Part, Row, Table, Value};
 
 /// The most rows times features.
@@ -214,6 +214,6 @@ impl Features {
         if !gaps.is_empty() {
             cx.caution(&format!("some rows have no value for {gaps}; the training rows' mean stands in"));
         }
-        Ok(testing::signals(parts).data)
+        Ok(Input::from(parts).data)
     }
 }

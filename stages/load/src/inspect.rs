@@ -4,8 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use shmake_core::testing::Bench;
-use shmake_core::{Error, Problem, count, tree};
+use shmake_core::{Alone, Error, Problem, count, tree};
 use shmake_data::{Channel, Layout, Table, Value};
 use shmake_formats::{Format, Kind, Variable};
 
@@ -109,7 +108,7 @@ impl Trial<'_> {
         }
     }
 
-    fn load(&self, cx: &Bench) -> Result<Vec<Record>, Problem> {
+    fn load(&self, cx: &Alone) -> Result<Vec<Record>, Problem> {
         let lines: String = self.tried.iter().map(|(field, value)| format!("{field}: {value}\n")).collect();
         let node = tree::parse(&format!("files: []\n{lines}")).map_err(|(_, problems)| problems[0].clone())?;
         let load: Load = tree::read(&node).map_err(|problems| problems[0].clone())?;
@@ -121,7 +120,7 @@ impl Trial<'_> {
 
     /// Loads the file, adding the field that each refusal asks for.
     fn settle(&mut self) -> Result<Loaded, Problem> {
-        let cx = Bench::default();
+        let cx = Alone::default();
         self.tried.push(("start_time".into(), "true".into()));
         let records = loop {
             let problem = match self.load(&cx) {
@@ -155,7 +154,7 @@ impl Trial<'_> {
             channels: first.channels.clone(),
             rate: (!self.has("rate")).then_some(first.rate),
             start,
-            cautions: cx.cautions.into_inner().unwrap_or_default(),
+            cautions: cx.0.into_inner().unwrap_or_default(),
         })
     }
 }
