@@ -76,14 +76,17 @@ pub fn is_month(word: &str) -> bool {
 
 /// Whether a cell is like `2024-01-31`, `31.1.24` or `Jan 31, 2024`.
 pub fn is_date(cell: &str) -> bool {
+    if cell.len() < 6 || cell.contains([';', '\t']) {
+        return false;
+    }
     let is_part = |part: &&str| part.trim_end_matches([',', '.']).parse::<u16>().is_ok() || is_month(part);
     let marks = ['-', '/', '.', ' '].into_iter().filter(|&mark| mark != ' ' || cell.split(' ').any(is_month));
-    cell.len() >= 6 && marks.into_iter().any(|mark| cell.split(mark).filter(is_part).count() == 3)
+    marks.into_iter().any(|mark| cell.split(mark).filter(is_part).count() == 3)
 }
 
 /// Reads times of day, with or without a date, into seconds. Dates are only compared, so their spelling
 /// does not matter: each new one is the next day.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Clock {
     date: Option<String>,
     days: f64,
@@ -116,15 +119,29 @@ impl Clock {
         Some((date, minute, seconds.replace(',', ".").parse().ok()?, stem))
     }
 
-    pub fn seconds(&mut self, cell: &str) -> Option<f64> {
+    /// The quick way for a cell that differs from the last one only in its seconds.
+    #[inline]
+    pub fn within_minute(&mut self, cell: &str) -> Option<f64> {
         let (stem, minute) = &self.minute;
         let rest = cell
-            .strip_prefix(&**stem)
-            .filter(|rest| !stem.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'));
-        if let Some(seconds) = rest.and_then(|rest| fast_float2::parse::<f64, _>(rest).ok()) {
-            self.last = minute + seconds;
-            return Some(self.days * DAY + self.last);
+            .as_bytes()
+            .strip_prefix(stem.as_bytes())
+            .filter(|rest| !stem.is_empty() && (1..16).contains(&rest.len()))?;
+        let (mut whole, mut divisor) = (0, None);
+        for &byte in rest {
+            match (byte, divisor) {
+                (b'0'..=b'9', _) => {
+                    (whole, divisor) = (10 * whole + i64::from(byte - b'0'), divisor.map(|n: i64| 10 * n))
+                }
+                (b'.' | b',', None) if rest.len() > 1 => divisor = Some(1),
+                _ => return None,
+            }
         }
+        self.last = minute + whole as f64 / divisor.unwrap_or(1) as f64;
+        Some(self.days * DAY + self.last)
+    }
+
+    pub fn seconds(&mut self, cell: &str) -> Option<f64> {
         let (date, minute, seconds, stem) = Clock::parts(cell)?;
         let seconds = minute + seconds;
         if self.date.as_deref() != Some(date) {

@@ -1,83 +1,129 @@
-//! Ordinary decimal numbers, read eight digits at a time and without a branch on their sign or length.
-//! Parsing is most of a text file's cost, and this takes a third of the time of a general parser.
+//! Ordinary decimal numbers, converted side by side: each is a few 64-bit words of text, and one loop without
+//! branches, which the compiler vectorises, turns them all into values.
 
-/// More than the longest number that is read, and a word beyond it.
-const WINDOW: usize = 64;
+use std::sync::LazyLock;
+
+/// How many numbers are converted at once.
+pub const BATCH: usize = 64;
 const EACH: u64 = u64::MAX / 255;
-/// The powers of ten that a double holds exactly.
-const POWERS: [f64; 23] = {
-    let (mut powers, mut at) = ([1.0; 23], 1);
-    while at < powers.len() {
-        powers[at] = powers[at - 1] * 10.0;
-        at += 1;
+/// A number may be divided by the powers of ten from `-BEYOND` on, which keeps every one within `f32`.
+const BEYOND: u64 = 6;
+/// The last stands for what is not an ordinary number.
+static POWERS: LazyLock<[f64; 64]> = LazyLock::new(|| {
+    let power = |at: usize| format!("1e{}", at as i64 - BEYOND as i64).parse().expect("it is a number");
+    std::array::from_fn(|at| if at < 63 { power(at) } else { f64::NAN })
+});
+
+/// Converts the numbers `bytes[starts[n]..ends[n]]`. Each value is NaN, for the caller to read in another way, or
+/// else rounds to the right `f32`, and is itself rounded correctly if `is_exact`.
+#[inline(always)]
+pub fn convert(
+    bytes: &[u8],
+    starts: &[usize; BATCH],
+    ends: &[usize; BATCH],
+    mark: u8,
+    is_exact: bool,
+    values: &mut [f64; BATCH],
+) {
+    match starts.iter().zip(ends).fold(0, |longest, (start, end)| (end - start).max(longest)) {
+        0..=8 => convert_words::<1>(bytes, starts, ends, mark, is_exact, values),
+        9..=16 => convert_words::<2>(bytes, starts, ends, mark, is_exact, values),
+        17..=24 => convert_words::<3>(bytes, starts, ends, mark, is_exact, values),
+        _ => convert_words::<4>(bytes, starts, ends, mark, is_exact, values),
     }
-    powers
-};
-const SHIFTS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-
-/// Eight bytes, the first one lowest, in which digits have become their values.
-#[inline(always)]
-fn word(window: &[u8; WINDOW], at: usize) -> u64 {
-    u64::from_le_bytes(*window[at.min(WINDOW - 8)..].first_chunk().expect("eight bytes are left"))
-        ^ (EACH * u64::from(b'0'))
 }
 
-/// How many digits a word begins with, and their value.
+/// All ones if `holds`.
 #[inline(always)]
-fn run(word: u64) -> (usize, u64) {
-    let others = (word.wrapping_add(EACH * (0x80 - 10)) | word) & (EACH * 0x80);
-    let count = others.trailing_zeros() as usize / 8;
-    let digits = word.unbounded_shl(64 - 8 * count as u32);
-    // Neighbours are joined into pairs, fours and the whole.
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (count, fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+fn mask(holds: bool) -> u64 {
+    u64::from(holds).wrapping_neg()
 }
 
-/// Appends the digits at `at` to `whole`, and gives their count. `word` holds the first of them.
+/// The top bit of each byte that is above 9.
 #[inline(always)]
-fn append(window: &[u8; WINDOW], at: usize, first: u64, whole: &mut u64) -> Option<usize> {
-    let (mut total, mut next) = (0, first);
-    loop {
-        let (count, value) = run(next);
-        *whole = whole.checked_mul(SHIFTS[count])?.checked_add(value)?;
-        total += count;
-        if count < 8 {
-            return Some(total);
+fn others(word: u64) -> u64 {
+    (word.wrapping_add(EACH * (0x80 - 10)) | word) & (EACH * 0x80)
+}
+
+#[inline(always)]
+fn convert_words<const N: usize>(
+    bytes: &[u8],
+    starts: &[usize; BATCH],
+    ends: &[usize; BATCH],
+    mark: u8,
+    is_exact: bool,
+    values: &mut [f64; BATCH],
+) {
+    // Word 0 is a number's last eight bytes, with the very last one highest.
+    let mut words = [[0; BATCH]; N];
+    let Some(last_start) = bytes.len().checked_sub(8 * N) else { return values.fill(f64::NAN) };
+    for n in 0..BATCH {
+        let text = &bytes[ends[n].wrapping_sub(8 * N).min(last_start)..][..8 * N];
+        for (word, eight) in words.iter_mut().zip(text.as_chunks().0.iter().rev()) {
+            word[n] = u64::from_le_bytes(*eight);
         }
-        next = Some(word(window, at + total)).filter(|_| total < 24)?;
     }
-}
+    let mut powers = [0; BATCH];
+    for n in 0..BATCH {
+        let (span, last) = ((ends[n] - starts[n]) as i64, words[0][n]);
+        let first = (0..N).fold(0, |first, at| first | words[at][n] & mask((span - 1) >> 3 == at as i64));
+        let first = first >> (-8 * span & 63) & 0xff;
+        let is_negative = first == u64::from(b'-');
+        let has_sign = is_negative | (first == u64::from(b'+'));
+        let length = span - i64::from(has_sign);
 
-/// The number that `window` begins with and its length, unless it is unusual or none. It is rounded correctly,
-/// or else, if not `is_exact`, so that it gives the same `f32`.
-#[inline(always)]
-pub fn number(window: &[u8; WINDOW], mark: u8, is_exact: bool) -> Option<(f64, usize)> {
-    // A minus is read as a leading zero.
-    let is_negative = window[0] == b'-';
-    let (mut whole, mut exponent) = (0, 0);
-    let mut at = append(window, 0, word(window, 0) ^ (u64::from(is_negative) * u64::from(b'-' ^ b'0')), &mut whole)?;
-    if at == usize::from(is_negative) {
-        return None;
+        // An exponent such as `e-05` is shifted out.
+        let (tail, exponent) = (last >> 32 & 0xffff | 0x20, last >> 48 ^ 0x3030);
+        let is_small = tail == u64::from(u16::from_le_bytes(*b"e-"));
+        let has_exponent =
+            mask((is_small | (tail == u64::from(u16::from_le_bytes(*b"e+")))) & (others(exponent) == 0) & (length > 4));
+        let exponent = (10 * (exponent & 0xff) + (exponent >> 8)) & has_exponent;
+        let length = length - (4 & has_exponent) as i64;
+        let mut digits = [0; N];
+        for at in 0..N {
+            let shifted = words[at][n] << 32 | if at + 1 < N { words[at + 1][n] >> 32 } else { 0 };
+            let kept = u64::MAX.unbounded_shl((64 - 8 * (length - 8 * at as i64).clamp(0, 8)) as u32);
+            digits[at] = ((shifted & has_exponent | words[at][n] & !has_exponent) ^ (EACH * 0x30)) & kept;
+        }
+
+        // The digits before the mark close up to those after it.
+        let (mut seen, mut flaws, mut decimals, mut whole) = (0, 0, 0, 0.0);
+        for at in 0..N {
+            let (word, odd) = (digits[at], others(digits[at]));
+            let odd_bytes = (odd << 1).wrapping_sub(odd >> 7);
+            flaws |= (word ^ (EACH * u64::from(mark ^ 0x30))) & odd_bytes | odd & (odd.wrapping_sub(1) | seen);
+            let moved = seen | (odd << 1).wrapping_sub(1) & mask(odd != 0);
+            seen |= mask(odd != 0);
+            decimals += u64::from((!moved).count_ones()) / 8;
+            let word = word & !moved | (word << 8 | if at + 1 < N { digits[at + 1] >> 56 } else { 0 }) & moved;
+            // Neighbours are joined into pairs, fours and eights.
+            let pairs = word.wrapping_mul(10).wrapping_add(word >> 8) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            let eight = (fours & 0xffff) * 10_000 + (fours >> 32);
+            // This is `eight as f64`, which AVX2 lacks.
+            whole += (f64::from_bits(eight | 0x433 << 52) - (1u64 << 52) as f64) * [1.0, 1e8, 1e16, 1e24][at];
+        }
+        let power =
+            (BEYOND + (decimals & seen)).wrapping_add(if is_small { exponent } else { exponent.wrapping_neg() });
+        // If both are exact, so that the power is from 0 to 22, their quotient is rounded correctly.
+        let is_inexact = is_exact & ((whole > 9e15) | (power.wrapping_sub(BEYOND) > 22));
+        let is_flawed =
+            (flaws != 0) | (length <= (seen & 1) as i64) | (span > 8 * N as i64) | (ends[n] < 8 * N) | is_inexact;
+        powers[n] = (power | mask(is_flawed)).min(63);
+        values[n] = f64::from_bits(whole.to_bits() | u64::from(is_negative) << 63);
     }
-    if window[at % WINDOW] == mark {
-        let decimals = append(window, at + 1, word(window, at + 1), &mut whole)?;
-        (at, exponent) = (at + 1 + decimals, -(decimals as i64));
+    let table = &*POWERS;
+    // Most columns have one power throughout.
+    let mut divisors = [table[powers[0] as usize % 64]; BATCH];
+    if powers.iter().fold(false, |any, &power| any | (power != powers[0])) {
+        divisors.iter_mut().zip(&powers).for_each(|(divisor, &power)| *divisor = table[power as usize % 64]);
     }
-    if window[at % WINDOW] | 0x20 == b'e' {
-        let sign = window[(at + 1) % WINDOW];
-        at += 1 + usize::from((sign == b'-') | (sign == b'+'));
-        let (count, value) = Some(run(word(window, at))).filter(|&(count, _)| (1..4).contains(&count))?;
-        (at, exponent) = (at + count, exponent + if sign == b'-' { -(value as i64) } else { value as i64 });
+    for (value, divisor) in values.iter_mut().zip(&divisors) {
+        // An error of a few units in the last place matters to an `f32` only near halfway between two, or if tiny.
+        let x = *value / divisor;
+        let is_clear = (x.to_bits().wrapping_add(0x1000_0020) & 0x1fff_ffff > 64) & ((x == 0.0) | (x.abs() > 1e-37));
+        *value = if is_exact | is_clear { x } else { f64::NAN };
     }
-    let (digits, power) = (i64::try_from(whole).ok()? as f64, POWERS.get(exponent.unsigned_abs() as usize)?);
-    let x = if exponent > 0 { Some(digits * power).filter(|&x| x < 1e38)? } else { digits / power };
-    // Up to 2^53 both operands are exact, and so is their result's rounding. Beyond, it is within two units of
-    // the last place, which matters to an `f32` only halfway between two of them.
-    if whole >> 53 != 0 && (is_exact || (x.to_bits() & 0x1fff_ffff).abs_diff(0x1000_0000) <= 4) {
-        return None;
-    }
-    Some((f64::from_bits(x.to_bits() | u64::from(is_negative) << 63), at))
 }
 
 #[cfg(test)]
@@ -88,30 +134,44 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_number_that_is_read_is_the_one_that_the_standard_library_reads() {
-        let (mut random, mut read) = (Seed::new(0, 0, "digits").generator(), 0);
-        for _ in 0..200_000 {
-            let x: f64 = random.random_range(-1.0..1.0) * 10f64.powi(random.random_range(-8..12));
-            let (digits, halfway) =
-                (random.random_range(0..18), (f64::from(x as f32) + f64::from((x as f32).next_up())) / 2.0);
-            let text = match random.random_range(0..5) {
-                0 => format!("{x:.digits$}"),
-                1 => format!("{x:.digits$e}"),
-                2 => format!("{x}"),
-                3 => format!("{halfway:.17e}"),
-                _ => (0..digits).map(|_| char::from(b"0001259.-+eE/:"[random.random_range(0..14)])).collect(),
-            };
-            let mut window = [b';'; WINDOW];
-            window[..text.len()].copy_from_slice(text.as_bytes());
+    fn every_number_that_is_converted_is_the_one_that_the_standard_library_reads() {
+        let (mut random, mut converted) = (Seed::new(0, 0, "digits").generator(), 0);
+        for batch in 0..3000 {
+            let texts: [String; BATCH] = std::array::from_fn(|_| {
+                let x: f64 =
+                    random.random_range(-1.0..1.0) * 10f64.powi(random.random_range(-45..20) / (1 + batch % 9));
+                let halfway = (f64::from(x as f32) + f64::from((x as f32).next_up())) / 2.0;
+                let digits = random.random_range(0..=batch as usize % 30);
+                let text = match batch / 30 % 4 {
+                    0 => format!("{x:.digits$}"),
+                    1 => format!("{x:+.digits$e}"),
+                    2 => format!("{halfway:.17e}"),
+                    _ => {
+                        return (0..digits)
+                            .map(|_| char::from(b"0000112599.-+eE/:"[random.random_range(0..17)]))
+                            .collect();
+                    }
+                };
+                text.split_once('e')
+                    .map_or(text.clone(), |(front, back)| format!("{front}e{:+03}", back.parse::<i32>().unwrap()))
+            });
+            let mut line = "9".repeat(batch as usize % 40);
+            let ends = texts.each_ref().map(|text| {
+                line += text;
+                line.len()
+            });
+            let starts = std::array::from_fn(|n| ends[n] - texts[n].len());
             for is_exact in [true, false] {
-                let Some((found, length)) = number(&window, b'.', is_exact) else { continue };
-                let expected: f64 = text[..length].parse().unwrap();
-                assert_eq!((found as f32).to_bits(), (expected as f32).to_bits(), "{text}");
-                assert!(!is_exact || found == expected, "{text}");
-                assert!(length == text.len() || text.parse::<f64>().is_err(), "{text}");
-                read += 1;
+                let mut values = [0.0; BATCH];
+                convert(line.as_bytes(), &starts, &ends, b'.', is_exact, &mut values);
+                for (text, found) in texts.iter().zip(values).filter(|(_, found)| !found.is_nan()) {
+                    let expected: f64 = text.parse().expect(text);
+                    assert!((expected as f32).is_finite() && (!is_exact || found == expected), "{text}");
+                    assert_eq!((found as f32).to_bits(), (expected as f32).to_bits(), "{text}");
+                    converted += 1;
+                }
             }
         }
-        assert!(read > 160_000, "{read}");
+        assert!(converted > 100_000, "{converted}");
     }
 }

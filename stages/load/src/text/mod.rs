@@ -21,6 +21,7 @@ const COUNTERS: [&str; 9] = ["", "#", "index", "idx", "no", "nr", "row", "sample
 const SHOWN_LINES: usize = 5;
 
 /// What is done with one column's cells.
+#[derive(Clone)]
 enum Use {
     Channel(Vec<f32>),
     /// A channel that is kept in full precision too, in case it is time.
@@ -31,12 +32,6 @@ enum Use {
     Unread,
     /// A date, a counter, a second time column, or empty.
     Dropped,
-}
-
-impl Use {
-    fn values(&mut self) -> Option<&mut Vec<f32>> {
-        if let Use::Channel(values) | Use::First(values) = self { Some(values) } else { None }
-    }
 }
 
 fn uses(load: &Load, dialect: &Dialect) -> (Vec<Use>, Option<Times>) {

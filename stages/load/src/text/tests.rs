@@ -81,6 +81,26 @@ fn long_files_give_the_same_whether_their_rows_are_plain_or_quoted() {
 }
 
 #[test]
+fn a_flaw_far_down_is_named_and_a_comment_there_changes_nothing() {
+    for (separator, end) in [(",", "\n"), (";", ";\r\n"), (" ", " \r")] {
+        let with = |extra: &str| {
+            let row = |n: i32| {
+                format!("{}23:{}:{:02},{n},1{end}", if n == 150 { extra } else { "" }, 57 + n / 60 % 3, n % 60)
+            };
+            format!("time,x,y\n{}", (0..180).map(row).collect::<String>()).replace(',', separator)
+        };
+        assert!(load("{}", with("")).starts_with("x, y @ 1: 0, 1, 2"));
+        let values = |text: String| {
+            read::<Load>("{}").records("a.csv".as_ref(), text.as_bytes(), &Bench::default()).unwrap().remove(0).values
+        };
+        assert_eq!(values(with("# note,1,2\n\n")), values(with("")));
+        for flaw in ["23:59:30,1\n", "23:59:30,1,2,3\n", "23:59:30,1,-\n", "23:59:30,1\n2\n"] {
+            assert!(load("{}", with(flaw)).starts_with("a.csv:152: "), "{flaw}");
+        }
+    }
+}
+
+#[test]
 fn a_row_of_units_may_hold_ones_that_are_not_known() {
     assert!(load("{}", CLEAN.replace("x [g],y [g]", "x,y\ns,furlong,µε")).starts_with("x [furlong], y [µε] @ 100"));
     assert!(
