@@ -176,12 +176,12 @@ impl Cache {
     pub fn publish<T: Serialize + DeserializeOwned>(&self, key: Digest, record: Record<T>) -> io::Result<Record<T>> {
         // A result that is joined from fetched parts lists blobs that need not be here.
         if self.stands_on_fetched(&record) {
-            return self.replace(key, record);
+            return self.overwrite(key, record);
         }
         match self.folder.write_sealed(Bucket::Records, key, &serde_json::to_vec(&record)?, false) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.whole_here(key) {
                 Lookup::Found(first) => Ok(first),
-                _ => self.replace(key, record),
+                _ => self.overwrite(key, record),
             },
             written => written.map(|()| record),
         }
@@ -191,8 +191,13 @@ impl Cache {
         !record.blobs.iter().all(|blob| self.has(blob))
     }
 
-    /// Publishes a record over whatever stands under `key`.
+    /// Publishes a record over whatever stands under `key`, here and, with the next push, on the remote.
     pub fn replace<T: Serialize>(&self, key: Digest, record: Record<T>) -> io::Result<Record<T>> {
+        self.doubt(key);
+        self.overwrite(key, record)
+    }
+
+    fn overwrite<T: Serialize>(&self, key: Digest, record: Record<T>) -> io::Result<Record<T>> {
         let mut buckets = [Bucket::Records, Bucket::Fetched];
         if self.stands_on_fetched(&record) {
             buckets.reverse();

@@ -40,7 +40,7 @@ impl Cache {
         }
     }
 
-    /// The name of the note that the remote's entry is missing or damaged, so that a push replaces it.
+    /// The name of the note that the remote's entry is missing, damaged or superseded, so that a push replaces it.
     fn doubt_about(&self, entry: Digest) -> Digest {
         Digest::of_json(&("doubt", self.remote.as_ref().map(|remote| &remote.name), entry))
     }
@@ -203,12 +203,16 @@ impl Cache {
         Ok(Moved { records: keys.len(), blobs: sent.len(), bytes, incomplete: wanted - keys.len() })
     }
 
-    /// Copies the pin of a lock file to the remote, where a `gc` of that folder finds it.
-    pub fn push_pin(&self, lock_file: &str) -> io::Result<()> {
-        let name = crate::claims::pin_name(lock_file);
-        let pins = Vec::from_iter(self.recall(Bucket::Pins, name));
-        let write =
-            move |remote: &Remote, json: &bytes::Bytes, _: &_| remote.write(Bucket::Pins, name, seal::seal(name, json));
+    /// Copies the pin of one lock file, or all pins, to the remote, where a `gc` of that folder finds them.
+    pub fn push_pins(&self, lock_file: Option<&str>) -> io::Result<()> {
+        let names = match lock_file {
+            Some(lock_file) => vec![crate::claims::pin_name(lock_file)],
+            None => self.folder.list(Bucket::Pins)?.into_iter().map(|pin| pin.0).collect(),
+        };
+        let pins = names.into_iter().filter_map(|name| Some((name, self.recall(Bucket::Pins, name)?))).collect();
+        let write = |remote: &Remote, (name, json): &(Digest, bytes::Bytes), _: &_| {
+            remote.write(Bucket::Pins, *name, seal::seal(*name, json))
+        };
         self.remote()?.each(pins, ("", 0, WRITING), write).map(drop)
     }
 }

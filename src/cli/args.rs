@@ -103,8 +103,11 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn folder(cache: Option<&Path>, project: &Path) -> PathBuf {
-        cache.map_or_else(|| project.join(".shmake"), Path::to_owned)
+    pub fn folder(cache: Option<&Path>, project: &Path) -> Result<PathBuf, Problem> {
+        if cache.is_some_and(|cache| cache.to_string_lossy().contains("://")) {
+            return Err(Problem::new("the cache must be a folder").hint("give an address with --remote"));
+        }
+        Ok(cache.map_or_else(|| project.join(".shmake"), Path::to_owned))
     }
 
     /// An empty name is none, so that `--remote ''` turns off `SHMAKE_REMOTE`.
@@ -119,7 +122,7 @@ impl Places {
     }
 
     pub fn open(&self, project: &Path) -> Result<Cache, Problem> {
-        Ok(Cache::new(&Places::folder(self.cache.as_deref(), project), self.remote()?))
+        Ok(Cache::new(&Places::folder(self.cache.as_deref(), project)?, self.remote()?))
     }
 }
 
@@ -180,11 +183,11 @@ pub enum Executor {
 }
 
 fn gigabytes(text: &str) -> Result<u64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|size: &f64| *size > 0.0)
-        .map(|size| (size * 1e9) as u64)
-        .ok_or("give a number, such as 8 or 0.5")
+    positive(text).map(|size| (size * 1e9) as u64)
+}
+
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|x: &f64| *x > 0.0 && x.is_finite()).ok_or("give a number above 0, such as 8 or 0.5")
 }
 
 #[derive(clap::Args)]

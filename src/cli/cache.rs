@@ -58,7 +58,11 @@ impl Local {
     }
 
     fn open(&self) -> Result<Cache, Problem> {
-        let folder = Places::folder(self.cache.as_deref(), self.project());
+        if let Some(study) = self.study.as_ref().filter(|study| !study.is_file()) {
+            let problem = Problem::new(format!("{} is not a study's file", study.display()));
+            return Err(problem.hint("to name a cache's folder, write --cache before it"));
+        }
+        let folder = Places::folder(self.cache.as_deref(), self.project())?;
         if !folder.is_dir() {
             let problem = Problem::new(format!("there is no cache in {}", folder.display()));
             return Err(problem.hint("name a study that has been run, or the cache's folder with --cache"));
@@ -72,7 +76,7 @@ pub struct GcArgs {
     #[command(flatten)]
     local: Local,
     /// Remove results that no run has used for this long, such as 30d or 12h
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", value_parser = age)]
     older_than: Option<Duration>,
     /// Remove the results used longest ago until the cache is this small, such as 500MB or 20GB
     #[arg(long, value_name = "SIZE", value_parser = size)]
@@ -80,6 +84,13 @@ pub struct GcArgs {
     /// List the files that would go, and remove nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
+}
+
+/// `6m` is more likely to mean months than minutes, and would empty the cache.
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let is_clear = !text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "m");
+    let age = humantime::parse_duration(text).ok().filter(|_| is_clear);
+    age.ok_or("give an age with its unit, such as 30min, 12h, 30d or 6months")
 }
 
 /// `20` is more likely to mean gigabytes than bytes, and would empty the cache.
@@ -111,10 +122,10 @@ pub fn cache(command: &CacheCommand, out: &mut impl Write) -> Outcome {
         CacheCommand::Size { local, json } => show_size(&local.open()?, *json, out),
         CacheCommand::Verify(local) => verify(&local.open()?, out),
         CacheCommand::Gc(args) => gc(args, out),
-        CacheCommand::Push(args) => share(args, Cache::keys, |cache, keys| push(cache, keys, args.study.as_deref())),
-        CacheCommand::Pull(args) => {
-            share(args, Cache::remote_keys, |cache, keys| Ok(moved("fetched", &cache.pull(keys)?)))
+        CacheCommand::Push(args) => {
+            share(args, "pushed", Cache::keys, |cache, keys| push(cache, keys, args.study.as_deref()))
         }
+        CacheCommand::Pull(args) => share(args, "fetched", Cache::remote_keys, Cache::pull),
         CacheCommand::Unpin { file, local } => match local.open()?.unpin(&lock::pin_name(file))? {
             true => Ok(writeln!(out, "unpinned {}", file.display())?),
             false => Err(Problem::new(format!("{} pins nothing here", file.display()))
@@ -179,7 +190,7 @@ fn gc(args: &GcArgs, out: &mut impl Write) -> Outcome {
         count(sweep.records, "record"),
         bytes(sweep.removed.bytes)
     );
-    writeln!(out, "{verb} {removed}, leaving {}", bytes(sweep.left))?;
+    writeln!(out, "{verb} {removed}, leaving {} in {}", bytes(sweep.left), cache.location().display())?;
     if args.max_size.is_some_and(|cap| sweep.left > cap) {
         let live = count(sweep.live_runs, "live run");
         note(&format!(
@@ -205,11 +216,12 @@ fn locked_in(project: &Path) -> Result<Vec<Digest>, Failure> {
 
 fn share(
     args: &Shared,
+    verb: &str,
     all: impl Fn(&Cache) -> io::Result<Vec<Digest>>,
-    transfer: impl Fn(&Cache, &[Digest]) -> io::Result<String>,
+    transfer: impl Fn(&Cache, &[Digest]) -> io::Result<Moved>,
 ) -> Outcome {
     let remote = args.places.require_remote()?;
-    let said = match args.study.clone() {
+    let moved = match args.study.clone() {
         None => {
             let cache = args.places.open(Path::new(""))?;
             all(&cache).and_then(|keys| transfer(&cache, &keys))
@@ -218,37 +230,39 @@ fn share(
             let engine = StudyArgs { study, set: args.set.clone(), places: args.places.clone() }.engine()?;
             let cells = engine.study.closure(&engine.study.targets(&args.stages)?);
             let status = inspect::look(&engine, &cells, &Limits::new(None, None))?;
-            let stale = match status.stale.len() {
-                0 => String::new(),
-                stale => format!("no one has run {stale} of the study's {} yet\n", count(cells.len(), "cell")),
-            };
-            transfer(&engine.cache, &status.keys).map(|said| said + &stale)
+            if !status.stale.is_empty() {
+                note(&format!(
+                    "no one has run {} of the study's {} yet\n",
+                    status.stale.len(),
+                    count(cells.len(), "cell")
+                ));
+            }
+            Lock::pin_beside(&engine.study.source.path, &engine.cache);
+            transfer(&engine.cache, &status.keys)
         }
     };
-    let failed = |error| {
+    let moved = moved.map_err(|error| {
         let problem = Problem::new(format!("the remote {remote}: {error}"));
         Failure::Stage(spelled(&problem.hint("what has been moved is kept; the same command goes on from there")))
-    };
-    note(&said.map_err(failed)?);
-    Ok(())
+    })?;
+    note(&told(verb, &moved));
+    if moved.incomplete > 0 { Err(Failure::Stage(String::new())) } else { Ok(()) }
 }
 
-/// Pushes results and the pin of the study's lock file, and says what was sent.
-pub fn push(cache: &Cache, keys: &[Digest], study: Option<&Path>) -> io::Result<String> {
+/// Pushes results, and the pin of the study's lock file or, without a study, all pins.
+pub fn push(cache: &Cache, keys: &[Digest], study: Option<&Path>) -> io::Result<Moved> {
     let sent = cache.push(keys)?;
-    if let Some(path) = study.map(Lock::beside) {
-        cache.push_pin(&lock::pin_name(&path))?;
-    }
-    Ok(moved("pushed", &sent))
+    cache.push_pins(study.map(|study| lock::pin_name(&Lock::beside(study))).as_deref()).map(|()| sent)
 }
 
-fn moved(verb: &str, moved: &Moved) -> String {
+pub fn told(verb: &str, moved: &Moved) -> String {
     let Moved { records, blobs, bytes: size, incomplete } = *moved;
     let line = format!("{verb} {} and {} ({})\n", count(records, "record"), count(blobs, "blob"), bytes(size));
+    let mend = "`cache pull` them from a remote that has them, or compute them with `run --force`";
     match incomplete {
         0 => line,
         _ => {
-            format!("{line}warning: blobs are missing for {}; a run computes them again\n", count(incomplete, "record"))
+            format!("{line}warning: the blobs of {} are neither here nor there; {mend}\n", count(incomplete, "record"))
         }
     }
 }

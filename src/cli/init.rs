@@ -41,7 +41,7 @@ pub struct InitArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The sampling rate in hertz, if the folder's files do not hold it
-    #[arg(long, value_name = "HZ")]
+    #[arg(long, value_name = "HZ", value_parser = super::args::positive)]
     rate: Option<f64>,
     /// List the studies that ship with shmake
     #[arg(long, conflicts_with_all = ["source", "output", "rate"])]
@@ -58,6 +58,10 @@ pub fn init(args: &InitArgs, out: &mut impl Write) -> Outcome {
         args.output.clone().unwrap_or_else(|| format!("{}.yaml", shipped.map_or("study", |study| study.0)).into());
     let folder = path.parent().unwrap_or(Path::new(""));
     let text = match shipped {
+        Some(_) if args.source.is_dir() => {
+            let problem = Problem::new(format!("`{typed}` is a folder, and also a study that ships with shmake"));
+            return Err(problem.hint(format!("write ./{typed} for the folder, or {typed}.yaml for the study")).into());
+        }
         Some(_) if args.rate.is_some() => {
             let hint = format!("if you mean a folder, write ./{typed}");
             return Err(Problem::new("--rate has no effect on a study that ships with shmake").hint(hint).into());

@@ -49,7 +49,7 @@ pub struct VerifyArgs {
     #[arg(value_name = "STAGE")]
     stages: Vec<String>,
     /// The difference allowed, as a share of the largest magnitude in a column or signal
-    #[arg(long, value_name = "SHARE", default_value_t = 1e-4)]
+    #[arg(long, value_name = "SHARE", default_value_t = 1e-4, value_parser = super::args::positive)]
     tolerance: f64,
     /// Cores to use in all [default: those allotted to the process]
     #[arg(short, long, value_name = "N")]
@@ -119,7 +119,9 @@ pub fn verify(args: &VerifyArgs, out: &mut impl Write) -> Outcome {
         let changes = lock.0.get(name(id)).map_or(vec!["added".into()], |entry| settings.changes(&entry.settings));
         changes.into_iter().map(move |change| format!("\n  {}: {change}", name(id)))
     });
-    let edits: String = edits.take(20).collect();
+    let names: std::collections::HashSet<&String> = cells.iter().map(|&id| name(id)).collect();
+    let removed = lock.0.keys().filter(|name| args.stages.is_empty() && !names.contains(name));
+    let edits: String = edits.chain(removed.map(|name| format!("\n  {name}: removed"))).take(20).collect();
     if !edits.is_empty() {
         let problem = Problem::new(format!("the study is not the one that {} pins:{edits}", path.display()));
         return Err(Failure::OutOfDate(spelled(

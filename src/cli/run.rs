@@ -27,7 +27,7 @@ pub fn run(args: &RunArgs, out: &mut impl Write) -> super::Outcome {
         slurm_retries: (args.executor == Executor::Slurm).then_some(args.retries.unwrap_or(0)),
     };
     options.limits.install();
-    super::stop_on_signals()?;
+    super::watch::stop_with_watcher(super::stop_on_signals()?);
 
     let (run, scores) = engine.run(&cells, &options, |results| scores(&engine, &cells, results));
     note(&cautions(&engine, &cells, &run.results));
@@ -75,12 +75,10 @@ fn check(args: &RunArgs) -> Result<(), Problem> {
 
 /// Pins the study's lock file, and pushes if asked to. Neither can fail the run.
 fn share(args: &RunArgs, engine: &Engine, run: &Run) {
-    let lock = Lock::beside(&args.study.study);
-    if Lock::is_at(&lock) {
-        let _ = Lock::read(&lock).map(|pinned| pinned.pin(&lock, &engine.cache));
-    }
+    Lock::pin_beside(&args.study.study, &engine.cache);
     if args.push {
         let pushed = super::cache::push(&engine.cache, &run.keys, Some(&args.study.study));
+        let pushed = pushed.map(|sent| super::cache::told("pushed", &sent));
         note(
             &pushed.unwrap_or_else(|error| {
                 format!("warning: the push failed: {error}; `shmake cache push` tries again\n")

@@ -57,6 +57,10 @@ pub fn study(folder: &Path, path: &Path, rate: Option<f64>) -> Result<String, Pr
     let is_beside = path.parent().is_none_or(|parent| parent == Path::new("") || parent == Path::new("."));
     let data = if is_beside { folder.to_owned() } else { std::path::absolute(folder).map_err(unreadable)? };
     let data = data.to_string_lossy().replace('\\', "/").replace("${", "$${");
+    let is_among = |parent: &Path| Path::new(".").join(parent).canonicalize().ok() == folder.canonicalize().ok();
+    if path.parent().is_some_and(is_among) {
+        note("the study lies among its records: write figures and exports elsewhere, or they count as records\n");
+    }
     let (name, file) = (printable(&path.to_string_lossy()), schema::FILE);
     let fields: String = fields.iter().map(|field| format!("    {}\n", printable(field))).collect();
     let (aim, stages) = if layout.states.is_empty() { unlabelled(&loaded) } else { labelled(&loaded, &layout.states) };
@@ -81,8 +85,9 @@ stages:
     ))
 }
 
-/// The commonest extension of records, and the files that have it.
+/// The extension of records that holds the most bytes, and the files that have it.
 fn records(folder: &Path) -> Result<(String, Vec<Listed>), Problem> {
+    let size = |file: &Listed| file.path.metadata().map_or(0, |file| file.len());
     let mut by_extension: BTreeMap<String, Vec<Listed>> = BTreeMap::new();
     for file in Pattern::new("**")?.find(folder, &[]).unwrap_or_default() {
         let extension = file.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -90,7 +95,7 @@ fn records(folder: &Path) -> Result<(String, Vec<Listed>), Problem> {
             by_extension.entry(extension).or_default().push(file);
         }
     }
-    by_extension.into_iter().max_by_key(|(_, files)| files.len()).ok_or_else(|| {
+    by_extension.into_iter().max_by_key(|(_, files)| files.iter().map(size).sum::<u64>()).ok_or_else(|| {
         Problem::new(format!("there are no records in {}", folder.display()))
             .hint(format!("give a folder with files that end in {}", listing(RECORDS)))
     })

@@ -1,9 +1,10 @@
-//! `shmake run --watch`. Each run is a process of its own, which a save simply kills: the cache is made to
-//! survive that.
+//! `shmake run --watch`. Each run is a process of its own, which stops as on Ctrl-C when its
+//! standard input is closed: by a save, or because the watcher has ended in any way.
 
-use std::path::PathBuf;
-use std::process::{Child, Command};
-use std::sync::atomic::Ordering::Relaxed;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
 use shmake_core::Work;
@@ -13,6 +14,9 @@ use super::args::StudyArgs;
 use super::{Failure, Outcome, note};
 
 const PAUSE: Duration = Duration::from_millis(200);
+/// How long a run gets to stop its programs and save its checkpoints.
+const GRACE: Duration = Duration::from_secs(2);
+const WATCHED: &str = "SHMAKE_WATCHED";
 
 /// What changes when the study or a file that it reads does.
 #[derive(PartialEq)]
@@ -49,27 +53,47 @@ impl Snapshot {
     }
 }
 
+/// Called by every run.
+pub fn stop_with_watcher(interrupted: Arc<AtomicBool>) {
+    if std::env::var_os(WATCHED).is_some() {
+        std::thread::spawn(move || {
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            interrupted.store(true, Relaxed);
+        });
+    }
+}
+
 struct Run(Child);
+
+impl Run {
+    fn start(program: &Path) -> std::io::Result<Run> {
+        let arguments = std::env::args_os().skip(1).filter(|argument| argument != "--watch");
+        Command::new(program).args(arguments).env(WATCHED, "1").stdin(Stdio::piped()).spawn().map(Run)
+    }
+
+    fn has_ended(&mut self) -> bool {
+        !matches!(self.0.try_wait(), Ok(None))
+    }
+}
 
 impl Drop for Run {
     fn drop(&mut self) {
+        drop(self.0.stdin.take());
+        let asked = Instant::now();
+        while !self.has_ended() && asked.elapsed() < GRACE {
+            std::thread::sleep(PAUSE / 10);
+        }
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }
 
 pub fn watch(args: &StudyArgs) -> Outcome {
     let (interrupted, program) = (super::stop_on_signals()?, std::env::current_exe()?);
-    let start = || {
-        Command::new(&program)
-            .args(std::env::args_os().skip(1).filter(|argument| argument != "--watch"))
-            .spawn()
-            .map(Run)
-    };
-    let (mut seen, mut run, mut pause) = (Snapshot::take(args), Some(start()?), PAUSE);
+    let (mut seen, mut run, mut pause) = (Snapshot::take(args), Some(Run::start(&program)?), PAUSE);
     let mut is_due = false;
     while !interrupted.load(Relaxed) {
         std::thread::sleep(pause);
-        if run.take_if(|run| !matches!(run.0.try_wait(), Ok(None))).is_some() && !interrupted.load(Relaxed) {
+        if run.take_if(Run::has_ended).is_some() && !interrupted.load(Relaxed) {
             note(&format!("watching {} and its files; Ctrl-C ends\n", args.study.display()));
         }
         let (started, now) = (Instant::now(), Snapshot::take(args));
@@ -81,15 +105,8 @@ pub fn watch(args: &StudyArgs) -> Outcome {
         } else if std::mem::take(&mut is_due) {
             drop(run.take());
             note("\nsomething changed; running again\n");
-            run = Some(start()?);
+            run = Some(Run::start(&program)?);
         }
-    }
-    // Ctrl-C has reached the run too, which now saves its checkpoints.
-    let asked = Instant::now();
-    while run.as_mut().is_some_and(|run| matches!(run.0.try_wait(), Ok(None)))
-        && asked.elapsed() < Duration::from_secs(1)
-    {
-        std::thread::sleep(PAUSE / 10);
     }
     Err(Failure::Interrupted)
 }

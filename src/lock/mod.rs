@@ -123,6 +123,14 @@ impl Lock {
         self.0.values().flat_map(|entry| &entry.keys).copied().collect()
     }
 
+    /// Pins the lock file beside a study, if there is one and the cache can be written.
+    pub fn pin_beside(study: &Path, cache: &Cache) {
+        let path = Lock::beside(study);
+        if Lock::is_at(&path) {
+            let _ = Lock::read(&path).map(|lock| lock.pin(&path, cache));
+        }
+    }
+
     /// Tells the cache that the lock file at `path` wants its results kept.
     pub fn pin(&self, path: &Path, cache: &Cache) -> std::io::Result<()> {
         cache.pin(&pin_name(path), &self.keys())

@@ -31,7 +31,14 @@ impl Study {
         let steps = ancestry(&self.graph, cell.inputs.first()?.cell);
         let mut uncut = steps.iter().map(|&step| self.graph[step].about.name).take_while(|&kind| kind != "window");
         let reaches = uncut.any(|kind| matches!(kind, "filter" | "resample"));
-        (reaches && matches!(by[0].as_str(), Some("time" | "window"))).then_some(
+        let cuts_records = matches!(by[0].as_str(), Some("time" | "window"));
+        if cuts_records && steps.iter().any(|&step| self.graph[step].about.name == "command") {
+            return Some(
+                "a `command` sees whole records, which the split then cuts, so whatever its program takes from other \
+                 rows or samples of a record leaks from test to training; split by record",
+            );
+        }
+        (reaches && cuts_records).then_some(
             "a `filter` or `resample` runs over whole records, which the split then cuts, so test samples near a cut \
              reach the training rows; put it after `window`, or split by record",
         )

@@ -79,6 +79,8 @@ fn gc_goes_by_last_use_and_by_default_takes_only_old_leftovers() {
     assert_eq!(run_at(&project, "0.1").task("noisy")["records"]["cached"], 16);
     assert_eq!(run_at(&project, "0.2").task("noisy")["records"]["cached"], 0);
     project.shmake(&["cache", "gc", "--max-size", "20"]).exits(2).says(&["with its unit"]);
+    project.shmake(&["cache", "gc", "--older-than", "6m"]).exits(2).says(&["6months"]);
+    project.shmake(&["cache", "gc", "data", "--max-size", "0"]).exits(2).says(&["not a study's file", "--cache"]);
 }
 
 #[test]
@@ -86,7 +88,7 @@ fn gc_spares_what_lock_files_pin_wherever_it_is_run_from() {
     let project = Project::tones(PIPELINE);
     project.run(&[]);
     project.shmake(&["lock", STUDY]).exits(0);
-    project.shmake(&["cache", "push", STUDY, "--remote", "lab"]).exits(0);
+    project.shmake(&["cache", "push", "--remote", "lab"]).exits(0);
     run_at(&project, "0.3");
     let elsewhere = Project::new("");
     let empty = |cache: &str| gc(&elsewhere, &["--max-size", "0", "--cache", project.path(cache).to_str().unwrap()]);

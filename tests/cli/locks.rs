@@ -23,9 +23,11 @@ fn a_lock_file_holds_keys_digests_and_scores_and_is_the_same_for_the_same_result
     let (text, report) = (relock(&project), project.run(&[]));
     assert!(report.0.iter().all(|task| text.contains(task["key"].as_str().unwrap())));
     let accuracy = score(&project.show(&["scores"]), "accuracy", &[]);
-    for part in
-        [report.task("scores")["digest"].as_str().unwrap(), env!("CARGO_PKG_VERSION"), &format!("accuracy\": {accuracy:?}")]
-    {
+    for part in [
+        report.task("scores")["digest"].as_str().unwrap(),
+        env!("CARGO_PKG_VERSION"),
+        &format!("accuracy\": {accuracy:?}"),
+    ] {
         assert!(text.contains(part), "{part} in {text}");
     }
     assert_eq!(locked(PIPELINE).read(LOCK), text);
@@ -69,7 +71,10 @@ fn diff_names_each_cause_and_its_effect_on_the_scores() {
     project.write(STUDY, project.read(STUDY) + "  centred: {kind: detrend, input: records}\n");
     relock(&project);
     let text = project.shmake(&["diff", "old.lock", LOCK]).exits(0).stdout;
-    assert!(text.starts_with("centred: added\nnet: learning_rate 0.00001 -> 0.02\nscores: an input changed\n"), "{text}");
+    assert!(
+        text.starts_with("centred: added\nnet: learning_rate 0.00001 -> 0.02\nscores: an input changed\n"),
+        "{text}"
+    );
     let markdown = project.shmake(&["diff", "old.lock", LOCK, "--format", "markdown"]).exits(0).stdout;
     let row = markdown.lines().find(|line| line.contains("accuracy")).unwrap();
     let figures: Vec<f64> = row.split('|').filter_map(|cell| cell.trim().parse().ok()).collect();
@@ -93,6 +98,8 @@ fn verify_computes_afresh_publishes_nothing_and_refuses_another_study() {
     let ended = project.shmake(&["verify", STUDY]).exits(0).says(&["ran net"]);
     assert!(ended.stdout.ends_with("6 identical\n") && !project.path(".shmake").exists(), "{ended:?}");
     project.shmake(&["verify", STUDY, "--set", "epochs=4"]).exits(3).says(&["net: epochs 3 -> 4"]);
+    project.edit(STUDY, "  scores:", "#");
+    project.shmake(&["verify", STUDY]).exits(3).says(&["scores: removed"]);
     project.write("data/low/0.csv", tone("other", 0.06));
     project.shmake(&["verify", STUDY]).exits(3).says(&["records: its files changed"]);
 }

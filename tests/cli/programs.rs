@@ -64,6 +64,8 @@ fn a_program_finds_only_its_declared_files_and_its_arguments_stay_text() {
     project.write("copy.sh", format!("set -e\ntest \"$3\" = '$(exit 1); * \"x\"'\n{COPY}"));
     project.edit(STUDY, "'{output}'", "'{output}', '$(exit 1); * \"x\"'");
     project.run(&["mine"]);
+    let outside = format!("mine.run=[sh, copy.sh, '{}']", project.path("data").display());
+    project.shmake(&["check", STUDY, "--set", &outside]).exits(2).says(&["would go unnoticed", "`deps`"]);
     project
         .shmake(&["check", STUDY, "--set", "mine.run='sh copy.sh {input} {output}'"])
         .exits(2)
@@ -80,6 +82,10 @@ fn a_program_that_sees_all_rows_at_once_raises_a_caution() {
     let project = with_program("together: true");
     let ended = project.shmake(&["run", STUDY, "--json"]).exits(0).says(&["caution: mine: with `together`"]);
     assert_eq!(ended.report().task("mine")["digest"], ended.report().task("windows")["digest"]);
+
+    let by_time =
+        ["run", STUDY, "--set", "mine.together=false", "--set", "folds.by=time", "--set", "folds.stratify=[]"];
+    project.shmake(&by_time).exits(0).says(&["caution: net: a `command` sees whole records"]);
 
     let on_scores = "  summary: {kind: command, input: scores, run: [cp, '{input}', '{output}'], gives: table}\n";
     project.write(STUDY, PIPELINE.to_owned() + on_scores);

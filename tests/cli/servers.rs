@@ -13,7 +13,7 @@ fn variable(name: &str) -> String {
 }
 
 /// `bucket/prefix`, a place of the project's own.
-pub fn bucket_folder(project: &Project) -> String {
+fn bucket_folder(project: &Project) -> String {
     format!("{}/t{}", variable("SHMAKE_TEST_BUCKET"), project.path("").file_name().unwrap().display())
 }
 
@@ -74,7 +74,8 @@ fn a_blob_of_many_pieces_arrives_whole_and_one_that_is_damaged_on_s3_is_mended()
         curl.arg(format!("{}/{}/{entry}", variable("AWS_ENDPOINT_URL"), bucket_folder(&project))).output().unwrap(),
     )
     .exits(0);
-    pull("third").says(&["damaged or missing blob"]);
+    let damaged = project.shmake(&["cache", "pull", STUDY, "--remote", &remote, "--cache", "third"]);
+    damaged.exits(1).says(&["damaged or missing blob"]);
     assert!(!is_whole("third"));
     project
         .shmake(&["run", STUDY, "--remote", &remote, "--cache", "third", "--force", "--push"])
@@ -121,7 +122,7 @@ impl Cluster {
     }
 
     fn run(&self, args: &[&str]) -> Ended {
-        self.start(args).wait_with_output().unwrap().into()
+        ended(self.start(args))
     }
 
     fn calls(&self, name: &str) -> Vec<String> {
@@ -195,16 +196,17 @@ fn a_job_that_is_killed_is_reported_with_its_log_or_tried_again() {
     let kill = |job: String| Ended::from(cluster.0.program("scancel").arg(job).output().unwrap()).exits(0);
     let (child, array) = cluster.start_gated(&[]);
     kill(array.clone());
-    let ended = Ended::from(child.wait_with_output().unwrap()).exits(1);
-    ended.says(&[&format!("its Slurm job {array}_1 was cancelled"), "1.log, ends:\n    running slow[copy=2]"]);
+    ended(child)
+        .exits(1)
+        .says(&[&format!("its Slurm job {array}_1 was cancelled"), "1.log, ends:\n    running slow[copy=2]"]);
 
     std::fs::remove_dir_all(cluster.0.path(".shmake/v1/jobs")).unwrap();
     let (child, array) = cluster.start_gated(&["--retries", "1"]);
     kill(format!("{array}_0"));
     eventually(|| cluster.calls("sbatch").len() == 4);
     cluster.0.write("go", "");
-    let ended = Ended::from(child.wait_with_output().unwrap()).exits(0).says(&["trying again (1 of 1)"]);
-    assert_eq!(ended.report().ran(), ["slow[copy=1]", "slow[copy=2]"]);
+    let done = ended(child).exits(0).says(&["trying again (1 of 1)"]);
+    assert_eq!(done.report().ran(), ["slow[copy=1]", "slow[copy=2]"]);
 }
 
 #[test]
@@ -219,13 +221,34 @@ fn a_job_that_runs_out_of_time_says_so_after_few_polls() {
     assert!(cluster.calls("squeue").len() < 15);
 }
 
+/// Starts a command, and waits until it has found the jobs of [`GATED`].
+fn pick_up(cluster: &Cluster) -> Child {
+    let (mut child, mut said) = (cluster.start(&[]), String::new());
+    BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    assert_eq!(said, "picked up 2 tasks from Slurm's queue\n");
+    child
+}
+
+fn send(cluster: &Cluster, signal: &str, child: &Child) {
+    let sent = cluster.0.program("sh").args(["-c", "kill -s $0 $1", signal, &child.id().to_string()]).status();
+    assert!(sent.unwrap().success());
+}
+
+fn ended(child: Child) -> Ended {
+    child.wait_with_output().unwrap().into()
+}
+
 #[test]
 #[ignore = "needs .ci/servers"]
-fn ctrl_c_cancels_in_one_call() {
+fn ctrl_c_cancels_in_one_call_but_not_the_jobs_of_another_command() {
     let cluster = Cluster::new(Project::tones(GATED));
-    let (child, array) = cluster.start_gated(&[]);
-    assert!(cluster.0.program("sh").args(["-c", "kill -INT $0", &child.id().to_string()]).status().unwrap().success());
-    Ended::from(child.wait_with_output().unwrap()).exits(130).says(&["cancelled"]);
+    let (owner, array) = cluster.start_gated(&[]);
+    let onlooker = pick_up(&cluster);
+    send(&cluster, "INT", &onlooker);
+    ended(onlooker).exits(130);
+    assert!(cluster.calls("scancel").is_empty());
+    send(&cluster, "INT", &owner);
+    ended(owner).exits(130).says(&["cancelled"]);
     assert_eq!(cluster.calls("scancel").len(), 1);
     eventually(|| cluster.states(&array) == ["CANCELLED"; 2]);
 }
@@ -237,11 +260,21 @@ fn a_restarted_coordinator_picks_up_running_jobs() {
     let (mut first, _) = cluster.start_gated(&[]);
     first.kill().unwrap();
     first.wait().unwrap();
-    let mut second = cluster.start(&[]);
-    let mut said = String::new();
-    BufReader::with_capacity(1, second.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    let second = pick_up(&cluster);
     cluster.0.write("go", "");
-    assert_eq!(said, "picked up 2 tasks from Slurm's queue\n");
-    assert_eq!(Ended::from(second.wait_with_output().unwrap()).exits(0).report().ran().len(), 2);
+    assert_eq!(ended(second).exits(0).report().ran().len(), 2);
     assert_eq!(cluster.calls("sbatch").len(), 2, "one for `records` and one for `slow`");
+}
+
+#[test]
+#[ignore = "needs .ci/servers"]
+fn a_second_command_gets_the_results_of_jobs_whose_answers_are_gone() {
+    let cluster = Cluster::new(Project::tones(GATED));
+    let (owner, _) = cluster.start_gated(&[]);
+    let onlooker = pick_up(&cluster);
+    send(&cluster, "STOP", &onlooker);
+    cluster.0.write("go", "");
+    let first = ended(owner);
+    send(&cluster, "CONT", &onlooker);
+    assert_eq!(ended(onlooker).exits(0).report().digests(), first.exits(0).report().digests());
 }

@@ -33,10 +33,15 @@ fn a_warm_remote_gives_records_first_and_only_the_blobs_that_are_needed() {
     let second = project.run(&["--remote", "lab"]);
     assert_eq!((second.with("fetched").len(), second.digests()), (6, expected.digests()));
     assert_eq!(blobs(), 1, "the scores");
+    project
+        .shmake(&["cache", "push", STUDY, "--remote", "other"])
+        .exits(1)
+        .says(&["neither here nor there", "cache pull"]);
     assert!(project.run(&[]).ran_nothing(), "what was fetched stands without the remote");
 
     assert_eq!(project.run(&["--remote", "lab", "--set", "scores.by=noise"]).ran(), ["scores"]);
-    let is_fetched = |blob: &PathBuf| project.path("lab").join(blob.strip_prefix(project.path(".shmake")).unwrap()).exists();
+    let is_fetched =
+        |blob: &PathBuf| project.path("lab").join(blob.strip_prefix(project.path(".shmake")).unwrap()).exists();
     let fetched = project.files(".shmake/v1/blobs").into_iter().filter(is_fetched).count();
     assert_eq!(fetched, 2, "the predictions too, but no signals and no model");
 }
@@ -103,6 +108,31 @@ fn damage_on_a_remote_gives_a_warning_and_the_right_result_and_a_push_mends_it()
         project.shmake(&["cache", "verify", "--cache", "lab"]).exits(0);
         assert!(project.run(&["--cache", "third", "--remote", "lab"]).ran().is_empty(), "{harm} {store}");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_forced_result_replaces_the_remotes_and_an_unforced_one_does_not() {
+    let project = Project::tones(
+        "stages:
+  records: {kind: load, files: data/low/0.csv, rate: 64}
+  mine: {kind: command, input: records, gives: table, together: true, run: [sh, -c, 'cp $RESULT $SHMAKE_OUTPUT']}
+  old: {kind: split, input: records, test: 0}
+  new: {kind: split, input: records, by: time}",
+    );
+    project.run(&["old", "new"]);
+    let run = |result: &str, args: &[&str]| {
+        let file = project.path(&format!("{result}.parquet"));
+        project.shmake(&["export", STUDY, result, file.to_str().unwrap()]).exits(0);
+        let mut command = project.command(&[&["run", STUDY, "mine", "--json"], args].concat());
+        Ended::from(command.env("RESULT", file).output().unwrap()).exits(0).report().task("mine")["digest"].clone()
+    };
+    let old = run("old", &["--cache", "a", "--remote", "lab", "--push"]);
+    let new = run("new", &["--cache", "b"]);
+    run("new", &["--cache", "b", "--remote", "lab", "--push"]);
+    assert!(old != new && run("new", &["--cache", "c", "--remote", "lab"]) == old);
+    run("new", &["--cache", "b", "--remote", "lab", "--push", "--force"]);
+    assert_eq!(run("old", &["--cache", "d", "--remote", "lab"]), new);
 }
 
 #[test]

@@ -20,12 +20,12 @@ import numpy as np
 SMALL = {
     "caisson": "impacts=4 copies=1 epochs=1",
     "frame": "cnn.epochs=1",
-    "jacket-three-pile": "epochs=1 seas=2 duration=300",
-    "jacket-four-pile": "epochs=1 seas=2 duration=300",
-    "jacket-pitting": "epochs=1 seas=2 duration=300",
+    "jacket-three-pile": "epochs=1 seas=4 duration=200 states.duration=16",
+    "jacket-four-pile": "epochs=1 seas=4 duration=200 states.duration=16",
+    "jacket-pitting": "epochs=1 seas=4 duration=200 states.duration=16",
     "jacket-sweep": "epochs=1 seas=30 duration=200 lengths=[0.01,1] false_alarms=0.2",
     "monitoring": "records=80 records.duration=400",
-    "stern": "points=[P*.1n,P*.2n] sensors=S1n band=300 epochs=1 ablation_epochs=1",
+    "stern": "points=[P*.1n,P*.2n] sensors=S1*n band=300 epochs=1 ablation_epochs=1",
     "tube": "epochs=1 duration=6 tests=5",
     "weld-crack": "grid=0.0008 lengths=[0.01,0.02] angles=[0,45] repeats=2 epochs=20",
 }

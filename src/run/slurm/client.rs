@@ -63,14 +63,8 @@ fn call(command: &mut Command) -> Result<String, Problem> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// Submits an array of `jobs` that run `program job FOLDER INDEX`, and gives its id.
-pub fn submit(
-    name: &str,
-    folder: &Path,
-    jobs: usize,
-    resources: &Resources,
-    program: &Path,
-) -> Result<String, Problem> {
+/// The options of `sbatch` that ask for these resources.
+pub fn options(resources: &Resources) -> Vec<String> {
     let Resources { partition, account, time, memory, cores, gpus, bundle: _, options } = resources;
     let asked = [
         partition.as_ref().map(|partition| format!("--partition={partition}")),
@@ -80,8 +74,13 @@ pub fn submit(
         gpus.as_ref().filter(|gpus| *gpus != "0").map(|gpus| format!("--gres=gpu:{gpus}")),
         Some(format!("--cpus-per-task={}", cores.map_or(1, |cores| cores.get()))),
     ];
+    asked.into_iter().flatten().chain(options.iter().flatten().cloned()).collect()
+}
+
+/// Submits an array of `jobs` that run `program job FOLDER INDEX`, and gives its id.
+pub fn submit(name: &str, folder: &Path, jobs: usize, options: &[String], program: &Path) -> Result<String, Problem> {
     let mut sbatch = Command::new("sbatch");
-    sbatch.args(asked.into_iter().flatten()).args(options.iter().flatten());
+    sbatch.args(options);
     // Ours come last, since the last of two options counts.
     sbatch.args(["--parsable", "--ntasks=1", "--output=%a.log", "--open-mode=append"]);
     sbatch.args([format!("--job-name={name}"), format!("--array=0-{}", jobs - 1)]).arg("--chdir").arg(folder);

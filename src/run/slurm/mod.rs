@@ -3,11 +3,12 @@
 //! Each array has a folder in the cache with its ticket, its logs and its tasks' answers. Answers are found by
 //! looking there; Slurm is asked seldom, and only to learn of jobs that ended without one.
 
+mod array;
 mod client;
 mod ticket;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
@@ -19,8 +20,9 @@ use super::progress::say;
 use super::task::Task;
 use super::work::Computed;
 use crate::study::{Cell, Resources};
-use client::{Queue, Queued};
-use ticket::{Answer, Order, Ticket};
+use array::{Array, Orphan, name, orphans};
+use client::Queue;
+use ticket::{Answer, Manifest, Order, Ticket};
 
 pub use ticket::work_off;
 
@@ -30,9 +32,6 @@ const SMALL_TASKS_A_JOB: usize = 32;
 /// The first and the longest pause between two looks at the answers, and between two calls of `squeue`.
 const LOOK: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(5)];
 const ASK: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(60)];
-/// How long an answer may take to become visible after its job has ended; NFS caches folders for up to 60 s.
-const LAG: Duration = Duration::from_secs(70);
-const LOG_LINES: usize = 12;
 
 /// Something that is done ever less often.
 struct Backoff {
@@ -55,22 +54,12 @@ impl Backoff {
     }
 }
 
-struct Array {
-    id: String,
-    /// The job of each task that has not answered.
-    awaited: HashMap<Digest, usize>,
-    /// When each job was first seen to be over, and how.
-    ended: HashMap<usize, (Instant, String)>,
-    /// The tasks that have not succeeded; the folder is removed when there are none.
-    unfinished: usize,
-}
-
 pub struct Cluster {
     retries: usize,
     /// By their folders.
     arrays: BTreeMap<PathBuf, Array>,
     /// The tasks of jobs that an earlier coordinator left waiting or running; read at the first submission.
-    orphans: Option<HashMap<Digest, (PathBuf, String, usize)>>,
+    orphans: Option<HashMap<Digest, Orphan>>,
     deaths: HashMap<Digest, usize>,
     look: Backoff,
     ask: Backoff,
@@ -79,10 +68,6 @@ pub struct Cluster {
 
 /// What became of a task that was handed over. `None` if its job died and it may be submitted once more.
 type Fate = Option<Result<Computed>>;
-
-fn name(folder: &Path) -> String {
-    format!("shmake-{}", folder.file_name().unwrap_or_default().display())
-}
 
 fn bundle(cell: &Cell) -> usize {
     let simulates = cell.about.gives == Type::Signals
@@ -100,22 +85,25 @@ impl Cluster {
     /// Hands over tasks, each with whether it is forced. Gives those that Slurm refused.
     pub fn submit(&mut self, engine: &Engine, tasks: Vec<(Task, bool)>) -> Vec<(Digest, Fate)> {
         let mut groups: IndexMap<(&Resources, usize), Vec<(Task, bool)>> = IndexMap::new();
-        let mut adopted = 0;
+        let (mut adopted, mut outdated) = (0, indexmap::IndexSet::new());
         for (task, force) in tasks {
+            let cell = &engine.study.graph[task.slot().0];
             let orphans = self.orphans.get_or_insert_with(|| orphans(&engine.cache.jobs()));
-            if let Some((folder, id, job)) = orphans.remove(&task.key).filter(|_| !force) {
-                let new = || Array::new(id, 0, HashMap::new());
-                let array = self.arrays.entry(folder).or_insert_with(new);
-                array.awaited.insert(task.key, job);
-                // It may hold tasks of another study, so its folder is left to `gc`.
-                (array.unfinished, adopted) = (usize::MAX, adopted + 1);
-            } else {
-                let cell = &engine.study.graph[task.slot().0];
+            let Some(Orphan { folder, array, job, options }) = orphans.remove(&task.key).filter(|_| !force) else {
                 groups.entry((&cell.resources, bundle(cell))).or_default().push((task, force));
-            }
+                continue;
+            };
+            outdated.extend((options != client::options(&cell.resources)).then(|| array.clone()));
+            let new = |folder: &PathBuf| Array::new(&engine.cache, folder, array, usize::MAX, HashMap::new());
+            self.arrays.entry(folder).or_insert_with_key(new).awaited.insert(task.key, job);
+            adopted += 1;
         }
         if adopted > 0 {
             say(&format!("picked up {} from Slurm's queue", count(adopted, "task")));
+        }
+        if !outdated.is_empty() {
+            let mend = "to submit it anew, press Ctrl-C and run again";
+            say(&format!("warning: {} was submitted with other `slurm` settings; {mend}", listing(outdated)));
         }
         let mut refused = Vec::new();
         for ((resources, bundle), tasks) in &groups {
@@ -169,16 +157,19 @@ impl Cluster {
         };
         let folder = std::path::absolute(cache.new_job()?)?;
         cache.write_job(&folder.join(ticket::TICKET), &ticket::to_json(&ticket)?)?;
-        cache.write_job(&folder.join(ticket::KEYS), &ticket::to_json(&keys)?)?;
+        let manifest = Manifest { keys, options: client::options(resources) };
+        cache.write_job(&folder.join(ticket::MANIFEST), &ticket::to_json(&manifest)?)?;
+        let Manifest { keys, options } = manifest;
         cache.write_job(&folder.join(client::SCRIPT.0), client::SCRIPT.1.as_bytes())?;
-        let id = client::submit(&name(&folder), &folder, keys.len(), resources, &program)
+        let id = client::submit(&name(&folder), &folder, keys.len(), &options, &program)
             .inspect_err(|_| _ = std::fs::remove_dir_all(&folder))?;
 
         let stages: indexmap::IndexSet<_> = tasks.iter().map(|(task, _)| &graph[task.slot().0].stage).collect();
         let size = format!("{} in {}", count(tasks.len(), "task"), count(keys.len(), "job"));
         say(&format!("submitted {id}: {} ({size})", listing(stages)));
         let awaited = keys.iter().enumerate().flat_map(|(job, keys)| keys.iter().map(move |&key| (key, job)));
-        self.arrays.insert(folder, Array::new(id, tasks.len(), awaited.collect()));
+        let array = Array::new(cache, &folder, id, tasks.len(), awaited.collect());
+        self.arrays.insert(folder, array);
         Ok(())
     }
 
@@ -206,6 +197,14 @@ impl Cluster {
                 };
                 array.unfinished -= usize::from(result.is_ok());
                 fates.push((key, Some(result)));
+            }
+            // Another coordinator has seen all its answers, and cleared them away.
+            if !folder.exists() {
+                array.awaited.retain(|&key, _| {
+                    let Some(record) = engine.cache.whole_record(key).found() else { return true };
+                    fates.push((key, Some(Ok(Computed { record, records: None, healed: false }))));
+                    false
+                });
             }
             for (key, problem) in array.deaths(folder) {
                 let deaths = self.deaths.entry(key).or_default();
@@ -243,10 +242,11 @@ impl Cluster {
         }
     }
 
-    /// Cancels all that is awaited, in one call.
+    /// Cancels all that is awaited and no other coordinator owns, in one call.
     pub fn cancel(&mut self) {
         let arrays = std::mem::take(&mut self.arrays);
-        let ids: Vec<&str> = arrays.values().map(|array| &*array.id).collect();
+        let ids: Vec<&str> =
+            arrays.values().filter(|array| array.ownership.is_some()).map(|array| &*array.id).collect();
         if !ids.is_empty() {
             say(&match client::cancel(&ids) {
                 Ok(()) => format!("cancelled {}", listing(&ids)),
@@ -254,65 +254,6 @@ impl Cluster {
             });
         }
     }
-}
-
-impl Array {
-    fn new(id: String, unfinished: usize, awaited: HashMap<Digest, usize>) -> Self {
-        Array { id, awaited, ended: HashMap::new(), unfinished }
-    }
-
-    fn answers(&mut self, folder: &Path) -> Vec<(Digest, Answer)> {
-        let answer = |file: std::fs::DirEntry| {
-            let key = file.file_name().to_str()?.parse().ok().filter(|key| self.awaited.contains_key(key))?;
-            let answer = ticket::read(&file.path()).ok()?;
-            self.awaited.remove(&key).map(|_| (key, answer))
-        };
-        std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(answer).collect()
-    }
-
-    fn note_ends<'a>(&mut self, queued: impl Fn(usize) -> Option<&'a Queued>) {
-        for &job in self.awaited.values() {
-            match queued(job) {
-                // Slurm may put a job that has ended back in the queue.
-                Some(queued) if !queued.has_ended() => _ = self.ended.remove(&job),
-                queued => {
-                    let state = queued.map_or("", |queued| &queued.state);
-                    self.ended.entry(job).or_insert_with(|| (Instant::now(), state.to_owned()));
-                }
-            }
-        }
-    }
-
-    /// Gives up the tasks of jobs that are over.
-    fn deaths(&mut self, folder: &Path) -> Vec<(Digest, Problem)> {
-        let is_dead =
-            |(since, state): &(Instant, String)| !["", "COMPLETED"].contains(&&**state) || since.elapsed() > LAG;
-        let dead = self.awaited.extract_if(|_, job| self.ended.get(job).is_some_and(is_dead));
-        dead.map(|(key, job)| {
-            (key, obituary(&format!("{}_{job}", self.id), &self.ended[&job].1, &folder.join(format!("{job}.log"))))
-        })
-        .collect()
-    }
-}
-
-fn obituary(job: &str, state: &str, log: &Path) -> Problem {
-    let (how, mend) = match state {
-        "TIMEOUT" => {
-            ("ran out of time", "raise `time` under `slurm` and run again; a training goes on from its checkpoint")
-        }
-        "OUT_OF_MEMORY" => ("ran out of memory", "raise `memory` under `slurm` and run again"),
-        "CANCELLED" => ("was cancelled", "run the same command again"),
-        _ => (
-            "ended without a result",
-            "run again, or give --retries; the nodes must see shmake, the study's folder and the cache at the same paths",
-        ),
-    };
-    let state = if state.is_empty() { String::new() } else { format!(" ({state})") };
-    let ending = match std::fs::read(log) {
-        Ok(text) => format!("its log, {}, ends:{}", log.display(), shmake_command::last_lines(&text, LOG_LINES)),
-        Err(_) => "it left no log".into(),
-    };
-    Problem::new(format!("its Slurm job {job} {how}{state}; {ending}")).hint(mend)
 }
 
 /// How many jobs run, and how many wait for each reason.
@@ -324,23 +265,4 @@ fn summary(queue: &Queue) -> String {
     }
     let counts = listing(states.iter().map(|(state, jobs)| format!("{jobs} {state}")));
     if states.is_empty() { String::new() } else { format!("jobs: {counts}") }
-}
-
-/// The tasks without an answer in jobs that Slurm still has, with each one's folder, array and job.
-fn orphans(jobs: &Path) -> HashMap<Digest, (PathBuf, String, usize)> {
-    let folders = std::path::absolute(jobs).and_then(std::fs::read_dir).into_iter().flatten().flatten();
-    let folders: IndexMap<String, PathBuf> = folders.map(|entry| (name(&entry.path()), entry.path())).collect();
-    let names: Vec<&str> = folders.keys().map(String::as_str).collect();
-    let queue: Queue = names.chunks(MOST_JOBS).flat_map(client::queue).flatten().collect();
-    let (mut keys, mut orphans) = (HashMap::new(), HashMap::new());
-    for ((name, job), queued) in queue.iter().filter(|(_, queued)| !queued.has_ended() && queued.state != "COMPLETING")
-    {
-        let Some(folder) = folders.get(name) else { continue };
-        let keys: &Vec<Vec<Digest>> =
-            keys.entry(name).or_insert_with(|| ticket::read(&folder.join(ticket::KEYS)).unwrap_or_default());
-        for &key in keys.get(*job).into_iter().flatten().filter(|key| !folder.join(key.to_string()).exists()) {
-            orphans.insert(key, (folder.clone(), queued.array.clone(), *job));
-        }
-    }
-    orphans
 }

@@ -21,8 +21,16 @@ use crate::run::{Engine, Limits, progress, report};
 use crate::study::{CellId, Source, Study};
 
 pub const TICKET: &str = "ticket.json";
-/// The keys of each job's tasks, which is all that a restarted coordinator needs to read.
-pub const KEYS: &str = "keys.json";
+pub const MANIFEST: &str = "manifest.json";
+
+/// All that a restarted coordinator needs to read of an array.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Of each job's tasks.
+    pub keys: Vec<Vec<Digest>>,
+    /// What its jobs asked of Slurm.
+    pub options: Vec<String>,
+}
 
 /// This program's path, and the digest of its bytes.
 pub static BUILD: LazyLock<std::result::Result<(PathBuf, Digest), Problem>> = LazyLock::new(|| {

@@ -15,7 +15,9 @@ pub struct Sources<'a> {
     /// Those of `record`, `start` and `end` that the table has, with their positions.
     lineage: Vec<(&'static str, usize)>,
     by_lineage: HashMap<Vec<Value>, Vec<usize>>,
+    /// In the order of their starts, if they have spans.
     by_record: HashMap<&'a Value, Vec<usize>>,
+    longest: f64,
 }
 
 impl<'a> Sources<'a> {
@@ -28,7 +30,13 @@ impl<'a> Sources<'a> {
             by_lineage.entry(lineage.iter().map(|&(_, column)| row[column].clone()).collect()).or_default().push(at);
             by_record.entry(&row[lineage[0].1]).or_default().push(at);
         }
-        Sources { table, lineage, by_lineage, by_record }
+        let mut longest = 0.0;
+        if let [_, (_, start), (_, end)] = lineage[..] {
+            by_record.values_mut().for_each(|rows| rows.sort_by_key(|&at| &table.rows[at][start]));
+            let spans = table.rows.iter().filter_map(|row| Some(row[end].number()? - row[start].number()?));
+            longest = spans.fold(0.0, f64::max);
+        }
+        Sources { table, lineage, by_lineage, by_record, longest }
     }
 
     /// The rows with this very span, or else those that contain it.
@@ -43,7 +51,10 @@ impl<'a> Sources<'a> {
             |cell: &Value| !matches!(cell, Value::Text(_)) && cell.number().is_some_and(|x| x.fract() == 0.0);
         let contains = |&at: &usize| self.table.rows[at][*first] <= *start && *end <= self.table.rows[at][*last];
         let rows = self.by_record.get(record).filter(|_| is_whole(start) && is_whole(end) && start < end);
-        rows.into_iter().flatten().copied().filter(contains).collect()
+        let (rows, earliest) =
+            (rows.map_or(&[][..], Vec::as_slice), Value::from(end.number().map(|end| end - self.longest)));
+        let rows = &rows[rows.partition_point(|&at| self.table.rows[at][*first] < earliest)..];
+        rows.iter().copied().take_while(|&at| self.table.rows[at][*first] <= *start).filter(contains).collect()
     }
 
     /// Checks `written`, and puts its lineage first. With `inherit`, the input's other columns follow, taken from

@@ -38,6 +38,13 @@ impl Program {
         for argument in &run[usize::from(!is_path)..] {
             // Also the file in `--option=file`.
             let names = [&**argument].into_iter().chain(argument.split_once('=').map(|(_, value)| value));
+            let is_listed = |name: &str| deps.iter().any(|dep| Path::new(dep.text()).starts_with(name));
+            let is_outside = |name: &&str| name.len() > 1 && Path::new(name).has_root() && Path::new(name).is_dir();
+            if let Some(folder) = names.clone().filter(is_outside).find(|name| !is_listed(name)) {
+                let problem =
+                    Problem::new(format!("`run` names the folder {folder}, whose changes would go unnoticed"));
+                return Err(problem.hint("list it in `deps`, or the files in it that the program reads").field("run"));
+            }
             let named = names.filter(|name| study_folder.join(name).is_file());
             files.extend(named.map(|name| (name.to_owned(), UserPath::new(name))));
         }
@@ -87,7 +94,10 @@ impl Program {
         for (name, path) in copied {
             let copy = folder.join(name);
             fs_err::create_dir_all(copy.parent().expect("it lies in the folder"))?;
-            fs_err::write(copy, cx.file(path)?)?;
+            fs_err::write(&copy, cx.file(path)?)?;
+            // Any may be a helper that the program starts, and modes are not in the key.
+            #[cfg(unix)]
+            fs_err::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         }
 
         let filled = |text: &String| {
