@@ -83,9 +83,9 @@ fn a_program_that_sees_all_rows_at_once_raises_a_caution() {
     let ended = project.shmake(&["run", STUDY, "--json"]).exits(0).says(&["caution: mine: with `together`"]);
     assert_eq!(ended.report().task("mine")["digest"], ended.report().task("windows")["digest"]);
 
-    let by_time =
-        ["run", STUDY, "--set", "mine.together=false", "--set", "folds.by=time", "--set", "folds.stratify=[]"];
-    project.shmake(&by_time).exits(0).says(&["caution: net: a `command` sees whole records"]);
+    project.edit(STUDY, "stratify: state", "by: time");
+    project.edit(STUDY, "together: true", "");
+    project.shmake(&["run", STUDY]).exits(0).says(&["caution: net: a `command` sees whole records"]);
 
     let on_scores = "  summary: {kind: command, input: scores, run: [cp, '{input}', '{output}'], gives: table}\n";
     project.write(STUDY, PIPELINE.to_owned() + on_scores);

@@ -117,7 +117,7 @@ fn a_forced_result_replaces_the_remotes_and_an_unforced_one_does_not() {
         "stages:
   records: {kind: load, files: data/low/0.csv, rate: 64}
   mine: {kind: command, input: records, gives: table, together: true, run: [sh, -c, 'cp $RESULT $SHMAKE_OUTPUT']}
-  old: {kind: split, input: records, test: 0}
+  old: {kind: split, input: records, by: time, test: 0.5}
   new: {kind: split, input: records, by: time}",
     );
     project.run(&["old", "new"]);
