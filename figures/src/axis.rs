@@ -3,7 +3,7 @@
 use crate::{Axis, Scale};
 
 /// A logarithmic axis shows no more decades than this below its top.
-const DECADES: f64 = 10.0;
+const DECADES: f64 = 14.0;
 
 /// An axis with its ends, which are logarithms if it is logarithmic.
 pub struct Range<'a> {
@@ -37,7 +37,11 @@ impl<'a> Range<'a> {
     }
 
     fn plain(&self, value: f64) -> f64 {
-        if self.axis.scale == Scale::Log { value.log10() } else { value }
+        match self.axis.scale {
+            Scale::Log if value > 0.0 => value.log10(),
+            Scale::Log => f64::NAN,
+            _ => value,
+        }
     }
 
     pub fn span(&self) -> f64 {
@@ -49,7 +53,7 @@ impl<'a> Range<'a> {
         (self.low, self.high) = (self.low - more, self.high + more);
     }
 
-    /// How far along a value lies, from 0 to 1.
+    /// How far along a value lies, from 0 to 1; NaN if it has no place.
     pub fn share(&self, value: f64) -> f64 {
         ((self.plain(value) - self.low) / self.span()).clamp(0.0, 1.0)
     }

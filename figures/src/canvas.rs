@@ -200,8 +200,17 @@ impl Shape {
                 if *is_dashed {
                     area.draw(&DashedPathElement::new(points, length(5.0), length(3.0), style))
                 } else if is_raster {
-                    // As one polygon, a wide line would get holes where it crosses itself.
-                    points.windows(2).try_for_each(|ends| area.draw(&PathElement::new(ends, style)))
+                    // plotters' own wide lines vary in width, and get holes where they cross themselves.
+                    points.windows(2).try_for_each(|ends| {
+                        let [dx, dy] = [ends[1].0 - ends[0].0, ends[1].1 - ends[0].1].map(f64::from);
+                        let across = (width * scale - 1.0).max(0.0) / dx.hypot(dy);
+                        let (x, y) = ((-dy * across).round() as i32, (dx * across).round() as i32);
+                        let corner = |end: (i32, i32), side: i32| (end.0 - x / 2 + side * x, end.1 - y / 2 + side * y);
+                        area.draw(&Polygon::new(
+                            [(0, 0), (1, 0), (1, 1), (0, 1)].map(|(end, side)| corner(ends[end], side)),
+                            colour,
+                        ))
+                    })
                 } else {
                     area.draw(&PathElement::new(points, style))
                 }

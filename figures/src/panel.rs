@@ -190,7 +190,7 @@ fn x_ticks(x: &Range, across: f64) -> (Vec<(f64, String)>, bool) {
     let Scale::Names(names) = &x.axis.scale else {
         return ((2..=7).rev().map(|most| x.ticks(most)).find(|ticks| fits(ticks, 10.0)).unwrap_or_default(), false);
     };
-    let mut ticks = x.ticks((across / (EM + 1.0)) as usize);
+    let mut ticks = x.ticks((across / ROW) as usize);
     ticks.iter_mut().for_each(|tick| tick.1 = fit(&tick.1, BELOW));
     let is_turned = !fits(&ticks, if names.iter().all(|name| name.len() < 3) { 1.0 } else { 5.0 });
     (ticks, is_turned)

@@ -6,7 +6,7 @@ use shmake_data::{Table, Value};
 use shmake_figures::{Axis, Figure, Form, Ink, Panel, Point, Series};
 
 use super::methods::restriction;
-use super::scene::Stage;
+use super::scene::{Stage, texts};
 use super::sweep::{distinct, levels, name, number, some, varying};
 
 const MOST_CLASSES: usize = 60;
@@ -16,13 +16,17 @@ fn keys(table: &Table) -> Vec<usize> {
     (0..table.columns.len() - 3).collect()
 }
 
+fn total(table: &Table, rows: &[usize]) -> f64 {
+    rows.iter().map(|&row| number(&table.rows[row][table.columns.len() - 1])).sum()
+}
+
 /// For each matrix with several classes, the share of its commonest.
 pub fn guesses(table: &Table) -> IndexMap<Vec<Value>, f64> {
     let actual = table.columns.len() - 3;
     let share = |(key, rows): (Vec<Value>, Vec<usize>)| {
-        let total = |rows: &Vec<usize>| rows.iter().map(|&row| number(&table.rows[row][actual + 2])).sum::<f64>();
         let classes = table.group(rows.iter().copied(), &[actual]);
-        (classes.len() > 1).then(|| (key, classes.values().map(total).fold(0.0, f64::max) / total(&rows)))
+        (classes.len() > 1)
+            .then(|| (key, classes.values().map(|rows| total(table, rows)).fold(0.0, f64::max) / total(table, &rows)))
     };
     table.group(0..table.rows.len(), &keys(table)).into_iter().filter_map(share).collect()
 }
@@ -30,7 +34,13 @@ pub fn guesses(table: &Table) -> IndexMap<Vec<Value>, f64> {
 pub fn figure(stage: &Stage) -> Result<Figure> {
     let (table, most) = (stage.table_ending(Some("confusion"), 4)?, stage.scene.panels);
     let (all, actual) = (Vec::from_iter(0..table.rows.len()), table.columns.len() - 3);
-    let named = varying(&table, &all, keys(&table));
+    let mut named = varying(&table, &all, keys(&table));
+    // Scored by class or by record, each matrix would be one line.
+    if guesses(&table).is_empty() {
+        named.retain(|&column| {
+            !stage.cells.iter().any(|done| texts(done.field("by")).contains(&&*table.columns[column]))
+        });
+    }
     let matrices = table.group(all.iter().copied(), &named);
     let mut shown = Vec::from_iter(matrices.values());
     // Of a long sweep, its two ends.
@@ -43,10 +53,13 @@ pub fn figure(stage: &Stage) -> Result<Figure> {
         shown.sort_by_key(|rows| ends.iter().position(|end| **end == table.rows[rows[0]][column]));
     }
     let panels = Vec::from_iter(some(shown, most).into_iter().filter_map(|rows| {
-        let lines = || rows.iter().map(|&row| &table.rows[row][actual..]);
-        let classes = levels(lines().flat_map(|line| &line[..2]));
+        let classes = levels(rows.iter().flat_map(|&row| &table.rows[row][actual..][..2]));
         let place = |class| classes.get_index_of(class).expect("all are listed") as f64;
-        let cells = lines().map(|line| Point::at(place(&line[1]), place(&line[0])).holding(number(&line[2])));
+        let pairs = table.group(rows.iter().copied(), &[actual, actual + 1]).into_values();
+        let cells = pairs.map(|rows| {
+            let line = &table.rows[rows[0]][actual..];
+            Point::at(place(&line[1]), place(&line[0])).holding(total(&table, &rows))
+        });
         let axis = |side| Axis::names(format!("{side} {}", table.rows[rows[0]][actual - 1]), &classes);
         let series = [Series::new("", Form::Cells, Ink::nth(0), cells)];
         (classes.len() <= MOST_CLASSES)

@@ -44,6 +44,8 @@ const SENTENCES: &[(&str, &[&str])] = &[
             ", with sensor noise of RMS {noise} microstrain",
         ],
     ),
+    ("join", &["Columns of {table} were added to “{input}”", ", by {by}", ", by the nearest {nearest}"]),
+    ("command", &["The command {run} was run on “{input}”"]),
     (
         "select",
         &["From “{input}” were kept", " the rows with {where}", "{where=}{picked=} all rows", " the channels {picked}"],
@@ -60,7 +62,7 @@ const SENTENCES: &[(&str, &[&str])] = &[
     (
         "filter",
         &[
-            "“{input}” passed a zero-phase filter of order {order}",
+            "“{input}” passed a zero-phase Butterworth filter of order {order}",
             "{stop=true} that stops the band",
             " from {low} Hz",
             " up to {high} Hz",
@@ -159,6 +161,7 @@ const SENTENCES: &[(&str, &[&str])] = &[
             "{task=classify} classify",
             "{task=regress} estimate",
             " {target}",
+            " from {features}",
             ", on the rows with {fit_on}",
             "{network=yes}, by {optimizer} at a learning rate of {learning_rate} and a batch size of {batch} for at most {epochs} epochs",
             ", with an L2 penalty of {l2}",
@@ -253,6 +256,7 @@ fn fact(stage: &Stage, done: &Done, name: &str) -> Option<String> {
     let name_of = |id: CellId| stage.scene.study.graph[id].stage.to_string();
     let (layout, yes) = (done.data.layout(), |holds: bool| if holds { "yes".to_owned() } else { String::new() });
     Some(match name {
+        "run" => texts(done.field("run")).join(" "),
         "kind" => stage.kind().to_owned(),
         "input" => {
             let links = done.cell.inputs.iter().take(if done.cell.about.applies_model { 1 } else { usize::MAX });
@@ -322,8 +326,8 @@ pub fn paragraphs(stages: &[Stage]) -> Vec<String> {
     for stage in stages {
         let clauses = SENTENCES.iter().find(|known| known.0 == stage.kind()).map_or(OTHER, |known| known.1);
         let text: String = clauses.iter().filter_map(|template| clause(stage, template)).collect();
-        let axes = series(stage.first().cell.values.iter().map(|axis| axis.0.clone()), "and");
-        let sweep = if stage.cells.len() > 1 { format!(", for each value of {axes}") } else { String::new() };
+        let axes = series(stage.first().cell.values.iter().map(|axis| format!("“{}”", axis.0)), "and");
+        let sweep = if stage.cells.len() > 1 { format!(", swept over {axes}") } else { String::new() };
         let topic = match stage.first().cell.about.gives {
             Type::Structure | Type::Signals => 0,
             Type::Split | Type::Predictions => 1,

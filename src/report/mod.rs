@@ -23,7 +23,7 @@ use std::collections::HashMap;
 use maud::{Markup, html};
 use shmake_core::{Result, Type, cores};
 use shmake_data::Table;
-use shmake_figures::Figure;
+use shmake_figures::{Figure, Scale};
 
 use crate::run::{Engine, Results};
 use crate::study::CellId;
@@ -106,9 +106,10 @@ fn finding(head: &str, lines: impl IntoIterator<Item = Markup>) -> Markup {
 
 /// The figure without its empty panels, if any is left.
 fn pruned(mut figure: Figure) -> Option<Figure> {
-    figure
-        .panels
-        .retain(|panel| panel.series.iter().flat_map(|series| &series.points).any(|point| point.y.is_finite()));
+    figure.panels.retain(|panel| {
+        let least = if panel.y.scale == Scale::Log { 0.0 } else { f64::MIN };
+        panel.series.iter().flat_map(|series| &series.points).any(|point| point.y > least)
+    });
     (!figure.panels.is_empty()).then_some(figure)
 }
 

@@ -44,14 +44,14 @@ fn spectrum(spectrum: &Table, found: &[f64]) -> Panel {
     Panel::new("", hertz(), y, [curve("sv1", Ink::nth(0)), curve("sv2", Ink::nth(5)), curve("sv3", Ink::FAINT), picks])
 }
 
-fn stabilisation(poles: &Table) -> Panel {
+fn stabilisation(poles: &Table, band: [f64; 2]) -> Panel {
     let [pole, order, mode] = ["frequency", "order", "mode"].map(|column| numbers(poles, column));
     let side = |name, ink, is_stable: bool| {
         let rows = (0..mode.len()).filter(|&row| mode[row].is_nan() != is_stable);
         Series::new(name, Form::Cloud, ink, some(rows, POINTS / 2).into_iter().map(|row| [pole[row], order[row]]))
     };
     let series = [side("other pole", Ink::FAINT, false), side("pole of a mode", Ink::nth(1), true)];
-    Panel::new("", hertz(), Axis::new("model order", Scale::Whole), series)
+    Panel::new("", hertz().covering(band), Axis::new("model order", Scale::Whole), series)
 }
 
 /// The `shape_` columns of a table of modes, for its first few lines.
@@ -77,8 +77,9 @@ pub fn section(stage: &Stage) -> Result<Section> {
     let has_poles = done.finished.extras().iter().any(|extra| extra.0 == "poles");
     // These have a file for each record, and are large.
     let of_first = |extra| Ok::<_, Error>(about(parquet::read_table(done.data.bytes(extra)?.swap_remove(0))?, &row));
-    let poles = has_poles.then(|| of_first("poles")).transpose()?.as_ref().map(stabilisation);
-    let spectrum = spectrum(&of_first("spectrum")?, &found);
+    let lines = of_first("spectrum")?;
+    let (spectrum, band) = (spectrum(&lines, &found), quantiles(numbers(&lines, "frequency"), [0.0, 1.0]));
+    let poles = has_poles.then(|| of_first("poles")).transpose()?.map(|poles| stabilisation(&poles, band));
 
     let places = rows.group(0..rows.rows.len(), &Vec::from_iter(0..row.len()));
     let frequencies = modes.rows.iter().zip(numbers(&modes, "frequency")).filter(|_| places.len() > 1);
@@ -97,7 +98,7 @@ pub fn section(stage: &Stage) -> Result<Section> {
     let section = Section {
         findings: vec![finding("Modes of the first row", lines)],
         lead: super::pruned(Figure::new("spectrum", caption, [spectrum])),
-        ..Section::new(format!("{}, with {usual} modes in the median", count(rows.rows.len(), "row")))
+        ..Section::new(format!("{}; the median number of modes is {usual}", count(rows.rows.len(), "row")))
     };
     Ok(section
         .with(Figure::new("stabilisation", format!("The stabilisation diagram of {}.{showing}", row[0]), poles))

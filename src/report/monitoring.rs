@@ -48,7 +48,7 @@ pub fn tracks(stage: &Stage) -> Result<Section> {
     Ok(Section::new(format!("{} through {}", count(tracks.rows.len(), "mode"), count(rows.rows.len(), "row")))
         .with(Figure::new(
             "tracks",
-            format!("The frequencies of the lowest {} tracked.{showing}", count(shown, "mode")),
+            format!("The frequencies of {shown} of {}.{showing}", count(tracks.rows.len(), "track")),
             panels,
         ))
         .with(Figure::new("shapes", format!("The shapes of the lowest tracks.{showing}"), [modes::shapes(&tracks)]))

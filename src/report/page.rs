@@ -49,7 +49,7 @@ fn listing_of(stage: &Stage, Listing { name, caption, table }: &Listing) -> Mark
     });
     let side = |column: &table::Column| (!column.is_text).then_some("number");
     html! { details.listing.three open[table.rows.len() <= OPEN_ROWS] {
-        summary { (caption) " " (count(table.rows.len(), "row")) ". " code { (stage.name()) "." (name) } }
+        summary { (caption.trim_end_matches('.')) " (" (count(table.rows.len(), "row")) "). " code { (stage.name()) "." (name) } }
         div tabindex="0" { table {
             thead { tr { @for column in &columns { th class=[side(column)] { (column.texts[0]) } } } }
             tbody { @for row in 1..=table.rows.len().min(ROWS) {

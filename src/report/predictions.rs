@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use shmake_core::{Result, cores};
 use shmake_data::predictions::{ACTUAL, PREDICTED, ROLE, TARGET};
 use shmake_data::{Role, Table, Value};
-use shmake_figures::{Axis, Figure, Form, Ink, Panel, Point, Scale, Series};
+use shmake_figures::{Axis, Figure, Form, Ink, Marker, Panel, Point, Scale, Series};
 
 use super::Section;
 use super::scene::{Done, Stage, texts};
@@ -99,8 +99,9 @@ pub fn estimates(stage: &Stage, section: Section) -> Result<Section> {
     let models =
         |done: &Done| scene.lineage(done).flat_map(|done| scene.inputs(done).into_iter().chain([done])).any(regresses);
     let cells = Vec::from_iter(stage.some(CELLS).into_iter().filter(|done| models(done)));
+    let has_noise = scene.lineage(stage.first()).any(|done| done.cell.about.name == "augment-noise");
     let columns = ["record", TARGET, ACTUAL, PREDICTED, "sd", "min", "max"];
-    let tables = cores::try_map(cells.len(), |at| Ok(narrowed(&tested(cells[at], true)?, &columns)))?;
+    let tables = cores::try_map(cells.len(), |at| Ok(narrowed(&tested(cells[at], has_noise)?, &columns)))?;
     let mut all = Vec::new();
     for (done, table) in cells.iter().zip(&tables) {
         let (actual, predicted) = (numbers(table, ACTUAL), numbers(table, PREDICTED));
@@ -126,8 +127,12 @@ pub fn estimates(stage: &Stage, section: Section) -> Result<Section> {
             };
             (some(panels, scene.panels), left_out + &showing)
         });
-    let caption = "Predicted against actual, for the test rows without added noise. Whiskers run from the 5th to the \
-                   95th percentile, about the median.";
+    let has_whiskers = scatters.0.iter().flat_map(|panel| &panel.series).any(|series| series.form == Form::Dots);
+    let caption = format!(
+        "Predicted against actual, for the test rows{}.{}",
+        if has_noise { " without added noise" } else { "" },
+        if has_whiskers { " Whiskers run from the 5th to the 95th percentile, about the median." } else { "" }
+    );
     Ok(section.with(Figure::new("estimates", format!("{caption}{}", scatters.1), scatters.0)).with(Figure::new(
         "histograms",
         format!("The predictions of all folds and repeats.{}", histograms.1),
@@ -168,7 +173,9 @@ fn normal_curves(stage: &Stage, done: &Done) -> Result<Panel> {
             series.push(Series::new(name, Form::Path, Ink::nth(at), curve(&tables[at..=at])).in_lane(lane));
         }
         series.push(Series::new("joined", Form::Path, Ink::nth(6), curve(&tables)).in_lane(lane));
-        series.push(Series::new(ACTUAL, Form::Dots, Ink::nth(2), [[level(class), 0.0]]).in_lane(lane));
+        series.push(
+            Series::new(ACTUAL, Form::Dots, Ink::nth(4).marked(Marker::Triangle), [[level(class), 0.0]]).in_lane(lane),
+        );
     }
     let target = rows().next().map(|row| row[0].to_string()).unwrap_or_default();
     let label = format!("predicted {target}");

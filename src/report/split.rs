@@ -45,8 +45,13 @@ pub fn section(stage: &Stage) -> Result<Section> {
         points.sort_by(|a, b| a.y.total_cmp(&b.y));
         Series::new(role.name(), Form::Spans, Ink::of(colour), points)
     });
-    let x =
-        if is_by_sample { Axis::new("sample", Scale::Whole) } else { Axis::names("fold", folds.iter().map(|it| it.0)) };
+    let x = if is_by_sample {
+        Axis::new("sample", Scale::Whole)
+    } else if (10..=FOLDS).contains(&split.folds.len()) {
+        Axis::new("fold", Scale::Whole)
+    } else {
+        Axis::names("fold", folds.iter().map(|it| it.0))
+    };
     let panel = Panel::new("", x, Axis::names("record", without_folder(records.keys().copied())), series);
 
     let groups = Role::ALL.map(|role| {
@@ -68,6 +73,7 @@ pub fn section(stage: &Stage) -> Result<Section> {
         (_, false) => format!("{} of {}", records.len(), count(all, "record")),
         _ => format!("{} of {} in {} of the folds", records.len(), count(all, "record"), folds.len()),
     };
-    let caption = format!("The role of {which}.{}", stage.showing(1));
+    let along = if is_cut && !is_by_sample { " Within a fold, a record runs from left to right." } else { "" };
+    let caption = format!("The role of {which}.{along}{}", stage.showing(1));
     Ok(Section::new(summary).with(Figure::new("roles", caption, (validation + test > 0).then_some(panel))))
 }

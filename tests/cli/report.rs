@@ -117,7 +117,8 @@ fn labels_stay_text() {
         assert!(text.contains("=1&lt;script&gt;&amp;\u{fffd}") && !text.contains("<script") && !text.contains('\u{1}'));
     }
     assert!(data(&project, "records.signals").iter().any(|line| line["lane"] == format!("'{}", labels[0])));
-    assert!(data(&project, "scores.confusion").iter().all(|line| !line.values().any(|cell| cell.starts_with('='))));
+    let cells = data(&project, "scores.confusion");
+    assert!(cells.iter().all(|line| !line.values().any(|cell| cell.starts_with('=')) && !line.contains_key("panel")));
     let [markdown, latex] = ["md", "tex"].map(|ending| project.read(&format!("figures/scores.table.{ending}")));
     assert!(
         markdown.contains(r"| =1\<script\>\&") && markdown.contains(r"| \[x\](y)\|\\input{z}\_\$% |"),
