@@ -7,7 +7,7 @@ seed: 1
 params:
   records: 365
   scour: 0.05                   # metres; it lowers the frequencies about as much as summer does
-  healthy: {day: {max: 180}}    # January to June, which holds the coldest days and nearly the warmest
+  healthy: {day: {max: 180}}    # January to June, which holds most of the range of temperatures
 
 stages:
   # The control has the same weather, loads and noise, and no damage.

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use crate::project::{Ended, Project, STUDY, repository, score};
 
-fn setting(name: &str) -> String {
+pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("this test needs {name}; see .ci/run"))
 }
 
-fn python(script: &str) {
+pub fn python(script: &str) {
     let mut command = Project::new("").program(&setting("SHMAKE_PYTHON"));
     command.current_dir(repository()).arg(format!("tests/reference/{script}")).arg(env!("CARGO_BIN_EXE_shmake"));
     print!("{}", Ended::from(command.output().unwrap()).exits(0).stdout);
@@ -76,4 +76,34 @@ fn the_delamination_study_tests_each_temperature_on_networks_trained_at_the_othe
     let rows = project.show(&["network[baseline=matched]", "--set", &data]);
     assert_eq!(rows.len(), 70 * 20);
     assert!(rows.iter().all(|row| (row["fold"] == 0) == (row["temperature_c"] == "20")));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn filters_and_joins_match_scipy_and_pandas() {
+    python("filters.py");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_modes_of_simulated_frames_are_found() {
+    python("modes.py");
+}
+
+#[test]
+#[ignore = "needs measured data"]
+fn palisadens_three_modes_are_found_from_the_band_alone() {
+    let project = Project::new(&format!(
+        "stages:
+  records: {{kind: load, files: '{}/data/palisaden-ambient/*.npy', rate: 100}}
+  modes:   {{kind: modal, matrix: {{method: [fdd, efdd, ssi-cov]}}, input: records, method: '${{method}}', band: [1, 4]}}",
+        setting("SHMAKE_SHARED")
+    ));
+    project.run(&[]);
+    for method in ["fdd", "efdd", "ssi-cov"] {
+        let rows = project.show(&[&format!("modes[method={method}]")]);
+        let found: Vec<f64> = rows.iter().map(|row| row["frequency"].as_f64().unwrap()).collect();
+        let is_found = |published: &f64| found.iter().any(|found| (found / published - 1.0).abs() < 0.01);
+        assert!([1.8821, 2.4212, 2.6885].iter().all(is_found) && found.len() <= 5, "{method}: {found:?}");
+    }
 }

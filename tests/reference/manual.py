@@ -16,6 +16,7 @@ from pathlib import Path
 
 import nptdms
 import numpy as np
+from scipy import signal
 
 SMALL = {
     "caisson": "impacts=4 copies=1 epochs=1",
@@ -55,6 +56,18 @@ def write_records(folder):
     np.save(folder / "y.npy", states)
     with nptdms.TdmsWriter(folder / "run1.tdms") as writer:
         writer.write_segment([nptdms.ChannelObject("run", "x", record(0.1)[:, 0].copy(), {"wf_increment": 0.005})])
+
+
+def write_archive(folder):
+    """Two records a month of two swaying modes, and the weather at their times."""
+    generator, weather = np.random.default_rng(0), ["time,temperature"]
+    for month, day in np.ndindex(8, 2):
+        name, heat = f"20240{month + 1}0{day + 1}_1200", generator.uniform(0, 20)
+        modes = [signal.lfilter(*signal.iirpeak(f - heat / 500, 50, 100), generator.normal(size=20000)) for f in (2, 3)]
+        (folder / f"archive/0{month + 1}").mkdir(parents=True, exist_ok=True)
+        np.savetxt(folder / f"archive/0{month + 1}/{name}.csv", np.transpose(modes), "%.3f", ",")
+        weather.append(f"{name},{heat:.1f}")
+    (folder / "weather.csv").write_text("\n".join(weather))
 
 
 def shell(line, folder):
@@ -104,6 +117,8 @@ for page in [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]:
         folder, started = Path(temporary), time.perf_counter()
         shutil.copytree("pipelines", folder / "pipelines", ignore=shutil.ignore_patterns(".*"))
         write_records(folder)
+        if page.name == "modes.md":
+            write_archive(folder)
         if page.name == "reruns.md":
             shell("shmake run pipelines/quickstart.yaml", folder)
         try:

@@ -37,9 +37,9 @@ pub struct Modal {
     method: Method,
     /// The lowest and highest frequency of a mode, in hertz. Up to 0.4 of the rate, if left out.
     band: Option<[f64; 2]>,
-    /// Bands to pass over, such as a machine's tone: `[[49.5, 50.5]]`.
+    /// Bands to pass over, such as a machine's tone: `[49.5, 50.5]`, or a list of such pairs.
     #[serde(default)]
-    exclude: Vec<[f64; 2]>,
+    exclude: Vec<Vec<f64>>,
     /// Frequencies at which modes are expected, in hertz. Only the nearest mode within 5 % of each is kept, and
     /// weaker evidence is enough for it.
     #[serde(default)]
@@ -94,7 +94,12 @@ impl Stage for Modal {
         check.time_input();
         let is_ordered = |&[low, high]: &[f64; 2]| 0.0 <= low && low < high;
         check.require(self.band.iter().all(is_ordered), "band", "be a low frequency, then a higher one");
-        check.require(self.exclude.iter().all(is_ordered), "exclude", "hold pairs of a low frequency and a higher one");
+        // A lone pair is read as two lists of one.
+        if self.exclude.len() == 2 && self.exclude.iter().all(|band| band.len() == 1) {
+            self.exclude = vec![self.exclude.concat()];
+        }
+        let are_pairs = self.exclude.iter().all(|band| band.as_array().is_some_and(is_ordered));
+        check.require(are_pairs, "exclude", "hold pairs of a low frequency and a higher one");
         let search = self.search(f64::INFINITY);
         let are_sought = self.near.iter().all(|&hint| hint > 0.0 && search.holds(hint));
         check.require(are_sought, "near", "lie above 0, within `band` and outside `exclude`");
@@ -121,7 +126,8 @@ impl Stage for Modal {
 impl Modal {
     fn search(&self, rate: f64) -> Search {
         let band = self.band.map_or([0.0, 0.4 * rate], |[low, high]| [low, high.min(rate / 2.0)]);
-        Search { band, excluded: self.exclude.clone(), hints: self.near.clone(), max_damping: self.max_damping }
+        let excluded = self.exclude.iter().filter_map(|band| band.as_array().copied()).collect();
+        Search { band, excluded, hints: self.near.clone(), max_damping: self.max_damping }
     }
 
     fn admit(&self, part: &Part, rate: f64) -> std::result::Result<(), Problem> {

@@ -111,7 +111,11 @@ impl Models {
         // More rows see weaker modes, as long as the lines are many times as many.
         let room = (lines.len() / 12).max(24).min(lines.len() / 2).min(3 * settings.order.max(20));
         let size = variances.iter().filter(|&&variance| variance > ridge).count().min(COMPONENTS).min(room / 6);
-        let blocks = settings.block_rows.unwrap_or(room.checked_div(size)?.min(settings.order.max(20) * 3 / 2));
+        let size = settings.block_rows.map_or(size, |blocks| size.min((lines.len() / (6 * blocks)).max(1)));
+        let blocks = settings.block_rows.unwrap_or((room / size.max(1)).min(settings.order.max(20) * 3 / 2));
+        if size == 0 {
+            return None;
+        }
         let basis = axes.subcols(channels - size, size).to_owned();
         let lagged = covariances(spectra, lines.clone(), &basis, 2 * blocks + 1);
         let rows = size * blocks;

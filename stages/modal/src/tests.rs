@@ -122,7 +122,7 @@ fn the_band_exclusions_and_hints_narrow_the_search() {
     for method in METHODS {
         let with = |more: &str| found(&format!("{{method: {method}, {more}}}"), &channels);
         assert_near(&with("band: [2, 5]"), "frequency", &[3.0, 3.05, 4.2], 0.01);
-        assert_near(&with("band: [2, 99], exclude: [[4.1, 4.3]]"), "frequency", &[3.0, 3.05, 6.0], 0.01);
+        assert_near(&with("band: [2, 99], exclude: [4.1, 4.3]"), "frequency", &[3.0, 3.05, 6.0], 0.01);
         assert_near(&with("near: [6.2, 1.45, 2.2]"), "frequency", &[1.5, 6.0], 0.01);
         assert!(with("exclude: [[0, 1e300]]").rows.is_empty() && with("band: [4.6, 4.60001]").rows.is_empty());
     }
