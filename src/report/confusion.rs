@@ -43,12 +43,12 @@ pub fn figure(stage: &Stage) -> Result<Figure> {
     }
     let matrices = table.group(all.iter().copied(), &named);
     let mut shown = Vec::from_iter(matrices.values());
-    // Of a long sweep, its two ends.
+    // Of a long sweep, a few places from end to end, and the same ones for every source.
     let longest = named.iter().copied().max_by_key(|&column| distinct(&table, &all, column).len());
     if let Some(column) = longest.filter(|_| shown.len() > most) {
         let values = distinct(&table, &all, column);
         let lines = matrices.len().div_ceil(values.len());
-        let ends = some(values, (most / lines).min(most / 2).max(2));
+        let ends = some(values, (most / lines).min(most / 2).max(1));
         shown.retain(|rows| ends.contains(&&table.rows[rows[0]][column]));
         shown.sort_by_key(|rows| ends.iter().position(|end| **end == table.rows[rows[0]][column]));
     }
