@@ -9,6 +9,8 @@ use shmake_core::tree::Place;
 use shmake_core::{Problem, count};
 
 const MAX_BYTES: u64 = 16 << 20;
+/// How many problems are shown.
+pub const SHOWN: usize = 100;
 /// How much of a long line is shown on either side of the place.
 const CONTEXT: usize = 100;
 
@@ -47,6 +49,17 @@ impl Findings {
     }
 }
 
+/// Whether a line has a list such as `[0,05]`, which YAML reads as 0 and 5.
+fn has_decimal_comma(line: &str) -> bool {
+    let code = line.split(['#', '"', '\'']).next().unwrap_or_default();
+    let mut items = code.split('[').skip(1).flat_map(|list| list.split(']').take(1)).flat_map(|list| list.split(' '));
+    items.any(|item| {
+        item.trim_start_matches('-')
+            .strip_prefix("0,0")
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    })
+}
+
 impl Source {
     pub fn read(path: &Path, overrides: &[String]) -> Result<Source, String> {
         let mut bytes = Vec::new();
@@ -66,6 +79,14 @@ impl Source {
         if let Some(at) = text.lines().position(is_garbled).filter(|_| has_errors || text.contains('\0')) {
             return Err(format!(
                 "error: {}:{}: this line is not UTF-8 text\n  help: save the study as UTF-8\n",
+                path.display(),
+                at + 1
+            ));
+        }
+        if let Some(at) = text.lines().position(has_decimal_comma) {
+            let message = "a comma in this list may part two numbers or mark decimals";
+            return Err(format!(
+                "error: {}:{}: {message}\n  help: write 0.05, or put a space after the comma\n",
                 path.display(),
                 at + 1
             ));
@@ -102,7 +123,8 @@ impl Source {
     pub fn render_all(&self, findings: Findings) -> String {
         let mut found = findings.found;
         found.sort_by_key(|(_, problem)| problem.place);
-        let shown: String = found.iter().take(100).map(|(stage, problem)| self.render(stage, problem) + "\n").collect();
+        let shown: String =
+            found.iter().take(SHOWN).map(|(stage, problem)| self.render(stage, problem) + "\n").collect();
         format!("{shown}{} in {}; nothing was run\n", count(found.len(), "error"), self.path.display())
     }
 }

@@ -200,6 +200,7 @@ fn variations_of_a_study_give_the_clean_result_or_name_the_line() {
         (latin(study), ["study.yaml:5", "not UTF-8"]),
         (study.encode_utf16().flat_map(u16::to_le_bytes).collect(), ["study.yaml:2", "not UTF-8"]),
         (study.replace("10.0", "10,0").replace('\n', "\r").into(), ["study.yaml:6", "|     rate: 10,0"]),
+        (study.replace("10.0", "[0,05]").into(), ["study.yaml:6", "may part two numbers or mark decimals"]),
         (study.replace("rate", "Rate").into(), ["study.yaml:6", "did you mean `rate`"]),
     ] {
         project.write(STUDY, content);

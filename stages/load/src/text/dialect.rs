@@ -155,8 +155,13 @@ impl Reading {
             true => column == 0 || self.form()[column] == Cell::Empty,
             false => Cell::of(cell, self.decimal) == Cell::Text || (column > 0 && cell.parse::<u32>().is_ok()),
         };
+        // pandas numbers columns that have no names, beside an index without one.
+        let is_numbered = cells.len() > 2
+            && cells[0].is_empty()
+            && self.form()[0] == Cell::Number
+            && cells[1..].iter().zip(0..).all(|(cell, n)| *cell == n.to_string());
         cells.len() == self.form().len()
-            && (cells.iter().any(is_text) || cells.iter().all(is_path))
+            && (is_numbered || cells.iter().any(is_text) || cells.iter().all(is_path))
             && cells.iter().enumerate().all(is_name)
             && !self.is_unit_row(at)
     }

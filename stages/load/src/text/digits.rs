@@ -67,7 +67,7 @@ fn convert_words<const N: usize>(
     for n in 0..BATCH {
         let (span, last) = ((ends[n] - starts[n]) as i64, words[0][n]);
         let first = (0..N).fold(0, |first, at| first | words[at][n] & mask((span - 1) >> 3 == at as i64));
-        let first = first >> (-8 * span & 63) & 0xff;
+        let first = first >> ((-8 * span) & 63) & 0xff;
         let is_negative = first == u64::from(b'-');
         let has_sign = is_negative | (first == u64::from(b'+'));
         let length = span - i64::from(has_sign);

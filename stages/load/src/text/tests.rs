@@ -146,6 +146,7 @@ fn ambiguous_files_ask_and_the_answer_settles_it() {
     assert_eq!(load("{rate: 5, header: true}", "0,1\n0.5,2\n0.1,3\n"), "0, 1 @ 5: 0.5, 0.1, 2, 3");
     assert_eq!(load("{rate: 5, header: false}", "0,1\n0.5,2\n0.1,3\n"), "ch1, ch2 @ 5: 0, 0.5, 0.1, 1, 2, 3");
 
+    assert_eq!(load("{rate: 5}", ",0,1\n0,0.5,2\n1,0.1,3\n"), "0, 1 @ 5: 0.5, 0.1, 2, 3");
     assert_eq!(load("{rate: 5}", "1-2,1-3\n0.5,1\n0.1,2\n"), "1-2, 1-3 @ 5: 0.5, 0.1, 1, 2");
     assert_eq!(load("{rate: 5, header: true}", "+,-\n0.5,1\n0.1,2\n"), "+, - @ 5: 0.5, 0.1, 1, 2");
     assert!(load("{}", "n,x\n1,0.5\n2,0.1\n3,0.7\n").contains("samples or seconds"));
