@@ -179,6 +179,12 @@ impl Remote {
         }
     }
 
+    /// The sizes of all that a bucket holds, if one request can tell.
+    pub(crate) fn all_sizes(&self, bucket: Bucket) -> io::Result<Option<HashMap<Digest, u64>>> {
+        let Store::S3(s3) = &self.store else { return Ok(None) };
+        Ok(Some(s3.list(bucket.name(), s3::PAGE)?).filter(|sizes| sizes.len() < s3::PAGE))
+    }
+
     /// The keys of all records that begin with this byte.
     pub(crate) fn keys(&self, first: u8) -> io::Result<Vec<Digest>> {
         let shard = format!("{}/{first:02x}", Bucket::Records.name());

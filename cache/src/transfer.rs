@@ -64,14 +64,15 @@ impl Cache {
 
     /// Asks the remote for those of the records that are not whole here. Lookups then find what it has.
     pub fn fetch_records(&self, keys: impl IntoIterator<Item = Digest>) {
-        self.if_reachable(|remote| self.ask(remote, keys));
+        self.if_reachable(|remote| self.ask(remote, keys, WORTH_LISTING));
     }
 
-    fn ask(&self, remote: &Arc<Remote>, keys: impl IntoIterator<Item = Digest>) -> io::Result<()> {
+    /// With more than `list_above` keys to ask for, those that the remote lacks are first found by listing.
+    fn ask(&self, remote: &Arc<Remote>, keys: impl IntoIterator<Item = Digest>, list_above: usize) -> io::Result<()> {
         let is_new = |key: &Digest| !self.known().offers.contains_key(key);
         let is_needed = |key: &Digest| self.whole_here::<IgnoredAny>(*key).found().is_none();
         let mut wanted: HashSet<Digest> = keys.into_iter().filter(is_new).filter(is_needed).collect();
-        if wanted.len() > WORTH_LISTING {
+        if wanted.len() > list_above {
             let present = self.on_remote(Bucket::Records, wanted.iter().copied())?;
             self.known().offers.extend(wanted.extract_if(|key| !present.contains_key(key)).map(|key| (key, None)));
         }
@@ -94,6 +95,7 @@ impl Cache {
 
     /// Brings those of the records that the remote has, with their blobs, for a process that has no remote.
     pub fn fetch_whole(&self, keys: &[Digest]) {
+        self.fetch_records(keys.iter().copied());
         self.if_reachable(|_| self.pull(keys).map(drop));
     }
 
@@ -138,7 +140,8 @@ impl Cache {
     /// Brings the records under `keys` that the remote has, with all their blobs.
     pub fn pull(&self, keys: &[Digest]) -> io::Result<Moved> {
         let remote = self.remote()?;
-        self.ask(remote, keys.iter().copied())?;
+        // Most of what is pulled is there, so a listing would save nothing.
+        self.ask(remote, keys.iter().copied(), usize::MAX)?;
         let keys: HashSet<Digest> = keys.iter().copied().collect();
         let records: Vec<_> = keys.iter().filter_map(|&key| self.whole_record::<IgnoredAny>(key).found()).collect();
         let arrived = self.bring(remote, records.iter().flat_map(|record| &record.blobs))?;
@@ -158,7 +161,12 @@ impl Cache {
             let sizes = remote.sizes(bucket, names)?;
             Ok(names.iter().filter_map(|name| Some((*name, *sizes.get(name)?))).collect::<Vec<_>>())
         };
-        let found = self.remote()?.each(shards.into_values().collect(), ("", 0, READING), sizes)?;
+        // A young remote is listed by one request, which saves one for each of its folders.
+        let (remote, all) = (self.remote()?, move |remote: &Remote, (): &(), _: &_| remote.all_sizes(bucket));
+        let found = match remote.each(vec![(); usize::from(shards.len() > 8)], ("", 0, READING), all)?.pop().flatten() {
+            Some(all) => vec![shards.values().flatten().filter_map(|name| Some((*name, *all.get(name)?))).collect()],
+            None => remote.each(shards.into_values().collect(), ("", 0, READING), sizes)?,
+        };
         let is_trusted = |entry: &(Digest, u64)| self.folder.size(Bucket::Notes, self.doubt_about(entry.0)).is_none();
         Ok(found.into_iter().flatten().filter(is_trusted).collect())
     }

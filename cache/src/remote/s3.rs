@@ -20,7 +20,7 @@ const PIECE: u64 = 8 << 20;
 /// The pieces that may be in memory, of all blobs together.
 const PIECES_HELD: usize = 12;
 /// A listing gives this many names with each request.
-const PAGE: usize = 1000;
+pub const PAGE: usize = 1000;
 
 pub struct S3 {
     bucket: String,
