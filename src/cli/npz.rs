@@ -5,8 +5,8 @@ use std::io::{self, Seek, Write};
 use npyz::{AutoSerialize, DType, WriteOptions, WriterBuilder};
 use shmake_core::{Data, Problem, Result};
 use shmake_data::{Table, Value};
-use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 const SIGNAL_ARRAYS: [&str; 4] = ["values", "axis", "channels", "units"];
 
@@ -22,7 +22,7 @@ pub fn write(table: &Table, signals: Option<&Data>, file: impl Write + Seek) -> 
         let shape = [table.rows.len(), layout.channels.len(), samples];
         let mut values = archive.begin::<f32>("values", f32::default_dtype(), &shape)?;
         for at in 0..signals.summaries().len() {
-            values.extend(signals.part(at)?.rows.iter().flat_map(|row| row.values.iter().copied()))?;
+            signals.part(at)?.rows.iter().try_for_each(|row| values.extend(row.values.iter().copied()))?;
         }
         values.finish()?;
         archive.numbers("axis", (0..samples).map(|sample| layout.axis.at(sample)).collect())?;
@@ -52,13 +52,17 @@ impl<W: Write + Seek> Archive<W> {
         name: &str,
         dtype: DType,
         shape: &[usize],
-    ) -> io::Result<npyz::NpyWriter<T, Box<dyn Write + '_>>> {
-        self.0.start_file(format!("{name}.npy"), SimpleFileOptions::default().large_file(true))?;
+    ) -> io::Result<npyz::NpyWriter<T, io::BufWriter<&mut ZipWriter<W>>>> {
+        // Deflating samples would take twenty times as long as writing them, to save a few percent.
+        let method =
+            if name == "values" || name == "axis" { CompressionMethod::Stored } else { CompressionMethod::Deflated };
+        let options = SimpleFileOptions::default().large_file(true).compression_method(method);
+        self.0.start_file(format!("{name}.npy"), options)?;
         let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
         WriteOptions::new()
             .dtype(dtype)
             .shape(&shape)
-            .writer(Box::new(io::BufWriter::new(&mut self.0)) as Box<dyn Write>)
+            .writer(io::BufWriter::with_capacity(1 << 18, &mut self.0))
             .begin_nd()
     }
 

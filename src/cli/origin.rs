@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use shmake_core::tree::{self, Body, Node};
 use shmake_core::{Context, Data, Error, Parsed, Problem, Result, Work};
-use shmake_data::{Layout, Split};
+use shmake_data::Layout;
 use shmake_learn::{Fitted, Origin, Step};
 
 use crate::kinds;
@@ -33,7 +33,7 @@ pub fn of(engine: &Engine, trained: CellId, fold: usize, cx: &dyn Context) -> Re
         "load" => reading(source.parsed.fields.clone()),
         _ => fields(json!({"channels": Vec::from_iter(channels.iter().map(|channel| &channel.name))})),
     };
-    let folds = Split::from_table(&data(split)?.table(None)?)?.folds;
+    let folds = data(split)?.split()?.folds;
     Ok(Origin {
         load,
         channels,

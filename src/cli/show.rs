@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use serde::Serializer;
 use shmake_core::{Data, Result, count, listing};
 
 use super::args::ShowArgs;
@@ -25,9 +26,13 @@ pub fn show(args: &ShowArgs, out: &mut impl Write) -> Outcome {
 
 fn json(selection: &Selection) -> Result<String> {
     let table = selection.table()?;
-    let object =
-        |row| serde_json::json!(table.columns.iter().zip(row).collect::<indexmap::IndexMap<_, _>>()).to_string();
-    Ok(format!("[{}]\n", table.rows.iter().map(object).collect::<Vec<_>>().join(",\n ")))
+    let mut json = b"[".to_vec();
+    for (at, row) in table.rows.iter().enumerate() {
+        json.extend(if at > 0 { &b",\n "[..] } else { b"" });
+        let cells = table.columns.iter().zip(row);
+        serde_json::Serializer::new(&mut json).collect_map(cells).map_err(std::io::Error::from)?;
+    }
+    Ok(String::from_utf8(json).expect("JSON is UTF-8") + "]\n")
 }
 
 /// The result, and remarks on what it leaves out.

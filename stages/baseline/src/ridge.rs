@@ -124,17 +124,24 @@ impl Linear {
     ) -> Result<(Self, f64)> {
         let [offset, factors] = examples.standardise();
         let (width, outputs, centre) = (examples.width, examples.outputs, examples.mean_wanted());
-        let systems = Systems::new(&examples, &centre, cx)?;
+        let stride = |rows: &[usize]| rows.len().div_ceil(10 * ENOUGH_ROWS);
         let (mut tried, mut scored) = (vec![Tried::default(); PENALTIES.len()], 0);
-        for left_out in trials.iter().filter(|rows| !rows.is_empty()) {
-            if scored >= ENOUGH_ROWS {
-                break;
-            }
-            let rows = Vec::from_iter(left_out.iter().copied().step_by(left_out.len().div_ceil(10 * ENOUGH_ROWS)));
+        let is_needed = |rows: &&Vec<usize>| {
+            let before = scored;
+            scored += rows.len().div_ceil(stride(rows));
+            before < ENOUGH_ROWS
+        };
+        let trials = Vec::from_iter(trials.iter().filter(|rows| !rows.is_empty()).take_while(is_needed));
+        // The caller's features are the first half of the task. The products take about as long as three solutions.
+        let steps = 3 + trials.len() * PENALTIES.len() + 1;
+        let (systems, mut done) = (Systems::new(&examples, &centre, cx)?, steps + 3..);
+        for left_out in trials {
+            let rows = Vec::from_iter(left_out.iter().copied().step_by(stride(left_out)));
             let mut system = systems.without(left_out, cx)?;
             let reader = systems.reader(&system, &rows);
-            for (tried, penalty) in tried.iter_mut().zip(PENALTIES) {
+            for ((tried, penalty), done) in tried.iter_mut().zip(PENALTIES).zip(&mut done) {
                 cx.proceed()?;
+                cx.progress(done, 2 * steps);
                 let Some(solution) = system.solve(penalty * width as f64) else {
                     tried.failed = true;
                     continue;
@@ -145,7 +152,6 @@ impl Linear {
                     tried.wanted.extend(examples.wanted[row * outputs..][..outputs].iter().map(|&y| f64::from(y)));
                 }
             }
-            scored += rows.len();
         }
         let solved = (0..PENALTIES.len()).filter(|&at| scored > 0 && !tried[at].failed);
         let best = solved.min_by(|&a, &b| tried[a].error().total_cmp(&tried[b].error())).unwrap_or(UNTRIED);

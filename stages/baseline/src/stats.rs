@@ -4,12 +4,15 @@ pub const STATISTICS: usize = 4;
 /// Writes each channel's mean, standard deviation, lowest and highest value. `row` is `[channel, sample]`.
 pub fn channel_stats(row: &[f32], samples: usize, out: &mut [f32]) {
     for (x, out) in row.chunks_exact(samples).zip(out.as_chunks_mut::<STATISTICS>().0) {
-        let average = |term: &dyn Fn(f64) -> f64| x.iter().map(|&x| term(x.into())).sum::<f64>() / samples as f64;
-        let mean = average(&|x| x);
-        let deviation = average(&|x| (x - mean).powi(2)).sqrt();
+        let mean = x.iter().map(|&x| f64::from(x)).sum::<f64>() / samples as f64;
+        let (mut squares, mut low, mut high) = (0.0, x[0], x[0]);
+        for &x in x {
+            squares += (f64::from(x) - mean).powi(2);
+            (low, high) = (if x < low { x } else { low }, if x > high { x } else { high });
+        }
+        let deviation = (squares / samples as f64).sqrt();
         // What rounding leaves of a mean that was removed would be scaled up to a feature.
         let mean = if mean.abs() < 1e-6 * deviation { 0.0 } else { mean };
-        let [low, high] = [f32::min, f32::max].map(|pick| x.iter().copied().fold(x[0], pick));
         *out = [mean as f32, deviation as f32, low, high];
     }
 }

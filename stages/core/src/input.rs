@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
-use shmake_data::{Layout, Part, Table};
+use shmake_data::{Layout, Part, Split, Table};
 
 use crate::{Context, Problem, Result, cores};
 
@@ -34,6 +34,10 @@ pub trait Stored: Send + Sync {
     fn part(&self, at: usize) -> Result<Part>;
     /// The main table, or the extra of that name. The tables of a stage's folds come joined.
     fn table(&self, extra: Option<&str>) -> Result<Table>;
+    /// The main table, if it is a split.
+    fn split(&self) -> Result<Split> {
+        Ok(Split::from_table(&self.table(None)?)?)
+    }
     /// An extra's bytes: one entry, or one per fold.
     fn bytes(&self, extra: &str) -> Result<Vec<Bytes>>;
     /// An empty file that no other process can open, gone when it is closed.
@@ -128,7 +132,7 @@ impl Data {
         let file = file.into_inner().expect("writing does not panic");
         // SAFETY: the file has no name and this is its last use, so nothing can change it under the map.
         let values = unsafe { Mmap::map(&file)? };
-        Ok(Packed { layout, index, samples, values })
+        Ok(Packed { layout, index, samples, values, is_finite: OnceLock::new(), statistics: OnceLock::new() })
     }
 }
 
@@ -140,6 +144,9 @@ pub struct Packed {
     /// Samples in each channel.
     pub samples: usize,
     values: Mmap,
+    is_finite: OnceLock<bool>,
+    /// `[row, channel, statistic]` for `channel-stats`, worked out by the first fold that needs them.
+    pub statistics: OnceLock<Vec<f32>>,
 }
 
 impl Packed {
@@ -147,6 +154,12 @@ impl Packed {
     pub fn row(&self, at: usize) -> &[f32] {
         let size = self.layout.channels.len() * self.samples;
         &bytemuck::cast_slice(&self.values)[at * size..][..size]
+    }
+
+    /// Whether no row holds a NaN or an infinity.
+    pub fn is_finite(&self) -> bool {
+        let values: &[f32] = bytemuck::cast_slice(&self.values);
+        *self.is_finite.get_or_init(|| values.iter().fold(true, |all, x| all & x.is_finite()))
     }
 
     /// A row's record and its span in that record.

@@ -6,10 +6,10 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow_array::builder::{Float32Builder, LargeListBuilder};
+use arrow_array::builder::{Float32Builder, LargeListBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeBinaryArray, RecordBatch, StringArray};
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeBinaryArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
@@ -18,15 +18,19 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Layout, Part, Result, Row, Table, Value};
+use crate::{Error, Layout, Part, Result, Row, Split, Table, Value};
 
 pub(crate) const VALUES: &str = "values";
 /// The file's metadata entry that holds what is not a column, as JSON.
 const METADATA: &str = "shmake";
 /// Bounds row groups, and with them what a reader holds at once.
 const GROUP_BYTES: usize = 16 << 20;
-/// A Parquet page states its size in 31 bits, so a longer row is stored as several cells.
-const CELL_SAMPLES: usize = 1 << 20;
+/// Row groups in the cache are smaller, so that the copies which the library makes stay in the processor's cache.
+const PART_GROUP_BYTES: usize = 1 << 20;
+/// A longer row is stored as several cells.
+const CELL_SAMPLES: usize = 1 << 16;
+/// Rows of a table that are turned into columns at a time.
+const BATCH_ROWS: usize = 1024;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -48,23 +52,46 @@ fn metadata(value: &impl Serialize) -> Result<Option<Vec<KeyValue>>> {
     Ok(Some(vec![KeyValue::new(METADATA.into(), serde_json::to_string(value)?)]))
 }
 
-/// The narrowest array that holds a column: integers, else floats, else text.
-fn array<'a>(cells: impl Iterator<Item = &'a Value> + Clone) -> ArrayRef {
-    if cells.clone().any(|cell| matches!(cell, Value::Text(_))) {
-        Arc::new(cells.map(|cell| (!cell.is_null()).then(|| cell.to_string())).collect::<StringArray>())
-    } else if cells.clone().any(|cell| matches!(cell, Value::Int(_)))
-        && !cells.clone().any(|cell| matches!(cell, Value::Float(_)))
-    {
-        Arc::new(cells.map(|cell| if let Value::Int(n) = cell { Some(*n) } else { None }).collect::<Int64Array>())
-    } else {
-        Arc::new(cells.map(Value::number).collect::<Float64Array>())
+/// The narrowest type that holds each column: integers, else floats, else text.
+fn schema(columns: &[impl AsRef<str>], rows: &[impl AsRef<[Value]>]) -> Arc<Schema> {
+    let mut ranks = vec![0; columns.len()];
+    let rank = |cell: &Value| match cell {
+        Value::Null => 0,
+        Value::Int(_) => 1,
+        Value::Float(_) => 2,
+        Value::Text(_) => 3,
+    };
+    for row in rows {
+        ranks.iter_mut().zip(row.as_ref()).for_each(|(widest, cell)| *widest = rank(cell).max(*widest));
     }
+    let types = [DataType::Float64, DataType::Int64, DataType::Float64, DataType::Utf8];
+    let fields = columns.iter().zip(ranks).map(|(name, rank)| Field::new(name.as_ref(), types[rank].clone(), true));
+    Arc::new(Schema::new(Vec::from_iter(fields)))
+}
+
+fn columns(schema: &Arc<Schema>, rows: &[impl AsRef<[Value]>]) -> Result<RecordBatch> {
+    let array = |(at, field): (usize, &Arc<Field>)| -> ArrayRef {
+        let cells = rows.iter().map(|row| &row.as_ref()[at]);
+        let whole = |cell: &Value| if let Value::Int(n) = cell { Some(*n) } else { None };
+        match field.data_type() {
+            DataType::Int64 => Arc::new(cells.map(whole).collect::<Int64Array>()),
+            DataType::Float64 => Arc::new(cells.map(Value::number).collect::<Float64Array>()),
+            _ => {
+                let mut texts = StringBuilder::with_capacity(rows.len(), 16 * rows.len());
+                cells.for_each(|cell| match cell {
+                    Value::Null => texts.append_null(),
+                    Value::Text(text) => texts.append_value(text),
+                    number => texts.append_value(number.to_string()),
+                });
+                Arc::new(texts.finish())
+            }
+        }
+    };
+    Ok(RecordBatch::try_new(schema.clone(), schema.fields().iter().enumerate().map(array).collect())?)
 }
 
 fn batch(table: &Table) -> Result<RecordBatch> {
-    let arrays =
-        (table.columns.iter().enumerate()).map(|(at, name)| (name, array(table.rows.iter().map(|row| &row[at])), true));
-    Ok(RecordBatch::try_from_iter_with_nullable(arrays)?)
+    columns(&schema(&table.columns, &table.rows), &table.rows)
 }
 
 /// `index`'s rows `from..` beside as many `values`.
@@ -82,35 +109,85 @@ pub(crate) fn cell(array: &dyn Array, row: usize) -> Result<Value> {
         DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
         DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
         DataType::Utf8 => array.as_string::<i32>().value(row).into(),
-        other => return Err(Error::Malformed(format!("a column has the unexpected type {other}"))),
+        other => return Err(unexpected(other)),
     })
 }
 
-fn cells(arrays: &[ArrayRef], row: usize) -> Result<Vec<Value>> {
-    arrays.iter().map(|array| cell(array, row)).collect()
+/// Each row has room for one more cell, since a fold's table gets its number.
+fn rows_of(arrays: &[ArrayRef], count: usize) -> Result<Vec<Vec<Value>>> {
+    let mut rows: Vec<Vec<Value>> = (0..count).map(|_| Vec::with_capacity(arrays.len() + 1)).collect();
+    for array in arrays {
+        if let Some(numbers) = array.as_primitive_opt::<Float64Type>() {
+            rows.iter_mut().zip(numbers).for_each(|(row, x)| row.push(x.into()));
+        } else if let Some(numbers) = array.as_primitive_opt::<Int64Type>() {
+            rows.iter_mut().zip(numbers).for_each(|(row, n)| row.push(n.map_or(Value::Null, Value::Int)));
+        } else if let Some(texts) = array.as_string_opt::<i32>() {
+            // Labels repeat, so a cell shares its text with the last one that ended alike if it can.
+            let mut recent: [Option<Arc<str>>; 32] = Default::default();
+            let mut shared = |text: &str| {
+                let last = &mut recent[usize::from(text.bytes().last().unwrap_or(0) % 32)];
+                last.take_if(|last| **last != *text);
+                last.get_or_insert_with(|| text.into()).clone()
+            };
+            rows.iter_mut().zip(texts).for_each(|(row, text)| row.push(text.map(&mut shared).into()));
+        } else {
+            return Err(unexpected(array.data_type()));
+        }
+    }
+    Ok(rows)
+}
+
+fn unexpected(kind: &DataType) -> Error {
+    Error::Malformed(format!("a column has the unexpected type {kind}"))
+}
+
+fn table_properties(schema: &Schema) -> WriterProperties {
+    let properties = WriterProperties::builder().set_statistics_enabled(EnabledStatistics::None);
+    let floats = schema.fields().iter().filter(|field| field.data_type().is_floating());
+    floats.fold(properties, |all, field| all.set_column_dictionary_enabled(field.name().as_str().into(), false)).build()
+}
+
+fn write_batches<Cells: AsRef<[Value]>>(
+    schema: &Arc<Schema>,
+    properties: WriterProperties,
+    batches: impl Iterator<Item: AsRef<[Cells]>>,
+) -> Result<Vec<u8>> {
+    let mut writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties))?;
+    for rows in batches {
+        writer.write(&columns(schema, rows.as_ref())?)?;
+    }
+    Ok(writer.into_inner()?)
 }
 
 pub fn write_table(table: &Table) -> Result<Vec<u8>> {
-    write_table_with(table, WriterProperties::builder().set_statistics_enabled(EnabledStatistics::None).build())
+    let schema = schema(&table.columns, &table.rows);
+    write_batches(&schema, table_properties(&schema), table.rows.chunks(BATCH_ROWS))
 }
 
-fn write_table_with(table: &Table, properties: WriterProperties) -> Result<Vec<u8>> {
-    let batch = batch(table)?;
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?;
-    writer.write(&batch)?;
-    Ok(writer.into_inner()?)
+/// Writes the split's table, a fold at a time.
+pub fn write_split(split: &Split) -> Result<Vec<u8>> {
+    let schema = schema(&Split::COLUMNS, split.rows().flatten().next().as_slice());
+    write_batches(&schema, table_properties(&schema), split.rows().map(Vec::from_iter))
+}
+
+fn read_batches(
+    reader: ParquetRecordBatchReaderBuilder<Bytes>,
+) -> Result<impl Iterator<Item = Result<Vec<Vec<Value>>>>> {
+    let batches = reader.with_batch_size(BATCH_ROWS).build()?;
+    Ok(batches.map(|batch| batch.map_err(Error::from).and_then(|batch| rows_of(batch.columns(), batch.num_rows()))))
 }
 
 pub fn read_table(bytes: Bytes) -> Result<Table> {
     let reader = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
     let mut table = Table::new(reader.schema().fields().iter().map(|field| field.name()));
-    for batch in reader.build()? {
-        let batch = batch?;
-        for row in 0..batch.num_rows() {
-            table.rows.push(cells(batch.columns(), row)?);
-        }
+    for rows in read_batches(reader)? {
+        table.rows.extend(rows?);
     }
     Ok(table)
+}
+
+pub fn read_split(bytes: Bytes) -> Result<Split> {
+    Split::from_batches(read_batches(ParquetRecordBatchReaderBuilder::try_new(bytes)?)?)
 }
 
 pub fn write_part(part: &Part) -> Result<Vec<u8>> {
@@ -118,7 +195,7 @@ pub fn write_part(part: &Part) -> Result<Vec<u8>> {
         part.rows.iter().flat_map(|row| row.values.chunks(CELL_SAMPLES).map(move |piece| (row, piece))).collect();
     let index = batch(&Table {
         columns: part.layout.columns(),
-        rows: pieces.iter().map(|(row, _)| row.cells(&part.record)).collect(),
+        rows: part.cells(pieces.iter().map(|piece| piece.0)).collect(),
     })?;
     let header = Header {
         record: part.record.clone(),
@@ -136,8 +213,10 @@ pub fn write_part(part: &Part) -> Result<Vec<u8>> {
     };
 
     let longest = pieces.iter().map(|(_, piece)| size_of_val(*piece)).max().unwrap_or(1);
-    let per_group = (GROUP_BYTES / longest).max(1);
+    // A file holds fewer than 2^15 row groups.
+    let per_group = (PART_GROUP_BYTES / longest).max(1 + (pieces.len() >> 14));
     let size: usize = pieces.iter().map(|(_, piece)| size_of_val(*piece) + 128).sum();
+    let size = size + 1024 * pieces.len().div_ceil(per_group) * index.num_columns();
     let properties =
         properties().set_key_value_metadata(metadata(&header)?).set_max_row_group_row_count(Some(per_group));
     let schema = with_values(&index, 0, binary(&[]))?.schema();
@@ -160,7 +239,7 @@ pub fn read_part(bytes: Bytes) -> Result<Part> {
         let batch = batch?;
         let [_, start, end, labels @ .., values] = batch.columns() else { return Err(malformed()) };
         let values: &LargeBinaryArray = values.as_binary_opt().ok_or_else(malformed)?;
-        for at in 0..batch.num_rows() {
+        for (at, labels) in rows_of(labels, batch.num_rows())?.into_iter().enumerate() {
             let piece = values.value(at);
             if cells_left == 0 {
                 let (Value::Int(start), Value::Int(end)) = (cell(start, at)?, cell(end, at)?) else {
@@ -168,7 +247,7 @@ pub fn read_part(bytes: Bytes) -> Result<Part> {
                 };
                 cells_left = *header.cells.get(rows.len()).ok_or_else(malformed)?;
                 let values = Vec::with_capacity(cells_left * piece.len() / 4);
-                rows.push(Row { start: start as usize, end: end as usize, labels: cells(labels, at)?, values });
+                rows.push(Row { start: start as usize, end: end as usize, labels, values });
             }
             let row = rows.last_mut().ok_or_else(malformed)?;
             row.values.extend(piece.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
@@ -253,7 +332,8 @@ mod tests {
         }
         let usual = write_table(&table).unwrap();
         let other = properties().set_writer_version(WriterVersion::PARQUET_2_0).set_max_row_group_row_count(Some(7));
-        let other = write_table_with(&table, other.set_created_by("another".into()).build()).unwrap();
+        let (schema, other) = (schema(&table.columns, &table.rows), other.set_created_by("another".into()).build());
+        let other = write_batches(&schema, other, table.rows.chunks(30)).unwrap();
         assert_ne!(usual, other);
         for bytes in [usual, other] {
             assert_eq!(read_table(bytes.into()).unwrap().digest(), table.digest());

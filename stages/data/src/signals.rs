@@ -130,17 +130,26 @@ impl Row {
     /// The given samples of every channel, with the span narrowed to match. The axis must be time.
     pub fn cut(&self, layout: &Layout, samples: std::ops::Range<usize>) -> Row {
         let (span, length) = (self.end - self.start, self.samples(layout));
+        let mut values = Vec::with_capacity(layout.channels.len() * samples.len());
+        self.channels(layout).for_each(|x| values.extend_from_slice(&x[samples.clone()]));
         Row {
             start: self.start + samples.start * span / length,
             end: self.start + (samples.end * span).div_ceil(length),
             labels: self.labels.clone(),
-            values: self.channels(layout).map(|x| &x[samples.clone()]).collect::<Vec<_>>().concat(),
+            values,
         }
     }
 
     /// The row's cells under [`Layout::columns`].
     pub fn cells(&self, record: &str) -> Vec<Value> {
-        [record.into(), self.start.into(), self.end.into()].into_iter().chain(self.labels.iter().cloned()).collect()
+        self.cells_of(record.into())
+    }
+
+    fn cells_of(&self, record: Value) -> Vec<Value> {
+        let mut cells = Vec::with_capacity(3 + self.labels.len());
+        cells.extend([record, self.start.into(), self.end.into()]);
+        cells.extend_from_slice(&self.labels);
+        cells
     }
 }
 
@@ -163,14 +172,20 @@ impl Part {
 
     /// The rows' lineage and labels, without their values.
     pub fn index(&self) -> Table {
-        Table { columns: self.layout.columns(), rows: self.rows.iter().map(|row| row.cells(&self.record)).collect() }
+        Table { columns: self.layout.columns(), rows: self.cells(self.rows.iter()).collect() }
+    }
+
+    pub(crate) fn cells<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> impl Iterator<Item = Vec<Value>> {
+        let record = Value::from(self.record.as_str());
+        rows.map(move |row| row.cells_of(record.clone()))
     }
 
     /// The digest of everything that a stage can see of this part, whatever file holds it.
     pub fn digest(&self) -> [u8; 32] {
         let mut hasher = Hasher::new("signals");
         let layout = serde_json::to_vec(&self.layout).expect("a layout is plain data");
-        hasher.text(&self.record).count(self.length).bytes(&layout).bytes(&self.index().digest());
+        let index = crate::table::digest(&self.layout.columns(), self.rows.len(), self.cells(self.rows.iter()));
+        hasher.text(&self.record).count(self.length).bytes(&layout).bytes(&index);
         for row in &self.rows {
             hasher.samples(&row.values);
         }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::{Error, Hasher, Result, Table, Value};
@@ -35,29 +35,33 @@ pub struct Span {
 /// One assignment of roles. The spans of a record never overlap.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fold {
-    /// Sorted by start within each record.
-    spans: BTreeMap<Arc<str>, Vec<Span>>,
+    /// Sorted by record, then by start.
+    spans: Vec<(Arc<str>, Span)>,
+}
+
+impl FromIterator<(Arc<str>, Span)> for Fold {
+    fn from_iter<I: IntoIterator<Item = (Arc<str>, Span)>>(spans: I) -> Self {
+        let mut spans = Vec::from_iter(spans);
+        spans.sort_by(|a, b| (&a.0, a.1.start).cmp(&(&b.0, b.1.start)));
+        spans.shrink_to_fit();
+        Fold { spans }
+    }
 }
 
 impl Fold {
-    pub fn insert(&mut self, record: impl Into<Arc<str>>, span: Span) {
-        let spans = self.spans.entry(record.into()).or_default();
-        spans.insert(spans.partition_point(|other| other.start < span.start), span);
-    }
-
     pub fn spans(&self) -> impl Iterator<Item = (&Arc<str>, &Span)> {
-        self.spans.iter().flat_map(|(record, spans)| spans.iter().map(move |span| (record, span)))
+        self.spans.iter().map(|(record, span)| (record, span))
     }
 
     pub fn knows(&self, record: &str) -> bool {
-        self.spans.contains_key(record)
+        self.spans.binary_search_by(|(name, _)| (**name).cmp(record)).is_ok()
     }
 
     /// The span whose role a row takes, or `None` if the row's samples do not all have one role.
     pub fn place(&self, record: &str, start: usize, end: usize) -> Option<&Span> {
-        let spans = self.spans.get(record)?;
-        let from = &spans[spans.partition_point(|span| span.end <= start)..];
-        let first = from.first()?;
+        let at = self.spans.partition_point(|(name, span)| (&**name, span.end) <= (record, start));
+        let mut from = self.spans[at..].iter().take_while(|(name, _)| **name == *record).map(|it| &it.1).peekable();
+        let first = *from.peek()?;
         let mut covered = start;
         for span in from {
             if span.start > covered || span.role != first.role {
@@ -111,40 +115,57 @@ impl Split {
         name.split(" / ").map(|part| part.replace(" //", " /")).collect()
     }
 
+    /// Each fold's rows under [`Split::COLUMNS`].
+    pub(crate) fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = [Value; 6]>> {
+        self.folds.iter().enumerate().map(|(number, fold)| {
+            let roles = Role::ALL.map(|role| Value::from(role.name()));
+            fold.spans.iter().cloned().map(move |(record, Span { start, end, role, group })| {
+                [number.into(), record.into(), start.into(), end.into(), roles[role as usize].clone(), group.into()]
+            })
+        })
+    }
+
     pub fn to_table(&self) -> Table {
-        let mut table = Table::new(Self::COLUMNS);
-        for (number, fold) in self.folds.iter().enumerate() {
-            for (record, span) in fold.spans() {
-                let Span { start, end, role, group } = span.clone();
-                table.push([
-                    number.into(),
-                    record.clone().into(),
-                    start.into(),
-                    end.into(),
-                    role.name().into(),
-                    group.into(),
-                ]);
-            }
-        }
-        table
+        Table { rows: self.rows().flatten().map(Vec::from).collect(), ..Table::new(Self::COLUMNS) }
+    }
+
+    /// That of its table, which would take several times the split's memory.
+    pub fn digest(&self) -> [u8; 32] {
+        let spans = self.folds.iter().map(|fold| fold.spans.len()).sum();
+        crate::table::digest(&Self::COLUMNS, spans, self.rows().flatten())
     }
 
     pub fn from_table(table: &Table) -> Result<Split> {
+        Split::from_batches([Ok(&table.rows)])
+    }
+
+    pub(crate) fn from_batches(batches: impl IntoIterator<Item = Result<impl AsRef<[Vec<Value>]>>>) -> Result<Split> {
         use Value::{Int, Text};
         let malformed = || Error::Malformed("the table is not a split".into());
-        let mut split = Split::default();
-        for row in &table.rows {
-            let [Int(fold), Text(record), Int(start), Int(end), role, Text(group)] = &row[..] else {
-                return Err(malformed());
-            };
-            let role = *Role::ALL.iter().find(|known| role.is_spelled(known.name())).ok_or_else(malformed)?;
-            if *fold as usize == split.folds.len() {
-                split.folds.push(Fold::default());
+        // Every fold names the same records and groups.
+        let mut names = HashSet::<Arc<str>>::new();
+        let mut shared = |name: &Arc<str>| {
+            names.get(name).cloned().unwrap_or_else(|| {
+                names.insert(name.clone());
+                name.clone()
+            })
+        };
+        let mut folds: Vec<Vec<_>> = Vec::new();
+        for batch in batches {
+            for row in batch?.as_ref() {
+                let [Int(fold), Text(record), Int(start), Int(end), role, Text(group)] = &row[..] else {
+                    return Err(malformed());
+                };
+                let role = *Role::ALL.iter().find(|known| role.is_spelled(known.name())).ok_or_else(malformed)?;
+                if *fold as usize == folds.len() {
+                    folds.push(Vec::with_capacity(folds.last().map_or(0, Vec::len)));
+                }
+                let span = Span { start: *start as usize, end: *end as usize, role, group: shared(group) };
+                let record = if record == group { span.group.clone() } else { shared(record) };
+                folds.get_mut(*fold as usize).ok_or_else(malformed)?.push((record, span));
             }
-            let span = Span { start: *start as usize, end: *end as usize, role, group: group.clone() };
-            split.folds.get_mut(*fold as usize).ok_or_else(malformed)?.insert(record.clone(), span);
         }
-        Ok(split)
+        Ok(Split { folds: folds.into_iter().map(Fold::from_iter).collect() })
     }
 }
 
@@ -154,12 +175,10 @@ mod tests {
 
     #[test]
     fn a_row_takes_a_role_only_if_all_its_samples_have_it() {
-        let mut fold = Fold::default();
-        for (start, end, role) in
-            [(20, 30, Role::Test), (0, 10, Role::Train), (10, 20, Role::Train), (35, 40, Role::Test)]
-        {
-            fold.insert("a", Span { start, end, role, group: "a".into() });
-        }
+        let spans = [(20, 30, Role::Test), (0, 10, Role::Train), (10, 20, Role::Train), (35, 40, Role::Test)];
+        let spans = spans.map(|(start, end, role)| ("a".into(), Span { start, end, role, group: "a".into() }));
+        let next = ("c".into(), Span { start: 40, end: 50, role: Role::Test, group: "a".into() });
+        let fold = Fold::from_iter([next].into_iter().chain(spans));
         let role = |start, end| fold.place("a", start, end).map(|span| span.role);
         assert_eq!(role(0, 10), Some(Role::Train));
         assert_eq!(role(5, 20), Some(Role::Train));
@@ -172,5 +191,9 @@ mod tests {
 
         let split = Split { folds: vec![fold.clone(), fold] };
         assert_eq!(Split::from_table(&split.to_table()).unwrap(), split);
+        assert_eq!(split.digest(), split.to_table().digest());
+        let bytes = bytes::Bytes::from(crate::parquet::write_split(&split).unwrap());
+        assert_eq!(crate::parquet::read_table(bytes.clone()).unwrap(), split.to_table());
+        assert_eq!(crate::parquet::read_split(bytes).unwrap(), split);
     }
 }

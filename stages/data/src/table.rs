@@ -15,9 +15,10 @@ impl Table {
     }
 
     pub fn push(&mut self, row: impl IntoIterator<Item = Value>) {
-        let row: Vec<Value> = row.into_iter().collect();
-        assert_eq!(row.len(), self.columns.len(), "a row must have one cell per column");
-        self.rows.push(row);
+        let mut cells = Vec::with_capacity(self.columns.len());
+        cells.extend(row);
+        assert_eq!(cells.len(), self.columns.len(), "a row must have one cell per column");
+        self.rows.push(cells);
     }
 
     pub fn position(&self, column: &str) -> Option<usize> {
@@ -55,6 +56,10 @@ impl Table {
                     })
                 })
                 .collect();
+            if places.iter().copied().eq(0..stacked.columns.len()) {
+                stacked.rows.extend(table.rows);
+                continue;
+            }
             for row in table.rows {
                 let mut wide = vec![Value::Null; stacked.columns.len()];
                 for (cell, &place) in row.into_iter().zip(&places) {
@@ -69,23 +74,35 @@ impl Table {
     /// Groups `rows` by their cells in the columns at `by`, in order of first appearance.
     pub fn group(&self, rows: impl IntoIterator<Item = usize>, by: &[usize]) -> IndexMap<Vec<Value>, Vec<usize>> {
         let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
+        let (mut key, mut place) = (Vec::new(), None);
         for row in rows {
-            let key = by.iter().map(|&at| self.rows[row][at].clone()).collect();
-            groups.entry(key).or_default().push(row);
+            let cells = || by.iter().map(|&at| &self.rows[row][at]);
+            // Most rows belong to the group of the row before.
+            let at = place.filter(|_| cells().eq(&key)).unwrap_or_else(|| {
+                key.clear();
+                key.extend(cells().cloned());
+                groups.get_index_of(&key).unwrap_or_else(|| groups.insert_full(key.clone(), Vec::new()).0)
+            });
+            groups[*place.insert(at)].push(row);
         }
         groups
     }
 
     /// The digest of the column names and cells, whatever file holds them.
     pub fn digest(&self) -> [u8; 32] {
-        let mut hasher = Hasher::new("table");
-        hasher.count(self.columns.len()).count(self.rows.len());
-        for name in &self.columns {
-            hasher.text(name);
-        }
-        for cell in self.rows.iter().flatten() {
-            hasher.value(cell);
-        }
-        hasher.finish()
+        digest(&self.columns, self.rows.len(), &self.rows)
     }
+}
+
+/// The digest of a table with so many rows, which need not be in memory together.
+pub(crate) fn digest(
+    columns: &[impl AsRef<str>],
+    count: usize,
+    rows: impl IntoIterator<Item: AsRef<[Value]>>,
+) -> [u8; 32] {
+    let mut hasher = Hasher::new("table");
+    hasher.count(columns.len()).count(count);
+    columns.iter().for_each(|name| _ = hasher.text(name.as_ref()));
+    rows.into_iter().for_each(|row| row.as_ref().iter().for_each(|cell| _ = hasher.value(cell)));
+    hasher.finish()
 }

@@ -20,6 +20,7 @@ pub enum Value {
 
 impl Value {
     /// The value as a finite number, reading text that spells one.
+    #[inline]
     pub fn number(&self) -> Option<f64> {
         match self {
             Value::Null => None,
@@ -35,11 +36,13 @@ impl Value {
         number.filter(|number| number.to_string() == label).unwrap_or_else(|| label.into())
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
 
     /// Whether `typed`, as a person wrote it in a study, names this value.
+    #[inline]
     pub fn is_spelled(&self, typed: &str) -> bool {
         match self {
             Value::Null => false,
@@ -60,6 +63,7 @@ impl Value {
 }
 
 impl Ord for Value {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         use Value::*;
         match (self, other) {
@@ -82,8 +86,12 @@ impl PartialOrd for Value {
 }
 
 impl PartialEq for Value {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        match (self, other) {
+            (Value::Text(a), Value::Text(b)) => Arc::ptr_eq(a, b) || a == b,
+            _ => self.cmp(other).is_eq(),
+        }
     }
 }
 
@@ -122,12 +130,14 @@ impl Serialize for Value {
 
 impl From<f64> for Value {
     /// NaN becomes [`Value::Null`], so that "no value" has one spelling.
+    #[inline]
     fn from(x: f64) -> Self {
         if x.is_nan() { Value::Null } else { Value::Float(x + 0.0) }
     }
 }
 
 impl From<usize> for Value {
+    #[inline]
     fn from(n: usize) -> Self {
         Value::Int(n as i64)
     }

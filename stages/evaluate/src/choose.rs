@@ -68,7 +68,7 @@ impl Whole for Choose {
             let problem = Problem::new("there is only one cell to choose from");
             return Err(problem.hint("name the matrix axes in `over`, or give several inputs").field("input").into());
         }
-        let members = Predicted::all(inputs)?;
+        let mut members = Predicted::all(inputs)?;
         let first = tested(&members[0]);
         if let Some(other) = members[1..].iter().find(|member| tested(member) != first) {
             let problem =
@@ -115,8 +115,11 @@ impl Whole for Choose {
             }
             let places: Vec<Option<usize>> =
                 table.columns.iter().map(|column| members[best].table.position(column)).collect();
-            for row in all[best][fold].iter().map(|&row| &members[best].table.rows[row]) {
-                table.push(places.iter().map(|at| at.map_or(Value::Null, |at| row[at].clone())));
+            let is_alike = members[best].table.columns == table.columns;
+            for &row in &all[best][fold] {
+                let row = std::mem::take(&mut members[best].table.rows[row]);
+                let arranged = || places.iter().map(|at| at.map_or(Value::Null, |at| row[at].clone())).collect();
+                table.rows.push(if is_alike { row } else { arranged() });
             }
         }
         let input_of: Vec<usize> = (0..choices.rows.len()).map(|row| row % inputs.len()).collect();

@@ -134,8 +134,10 @@ impl Ensemble {
         let (mut means, mut known) = (Vec::new(), Vec::new());
         for class in classes {
             let shares = opinions.iter().map(|opinion| opinion.source.probability(opinion.row, class));
-            known.push(shares.clone().any(|share| share.is_some()));
+            let mut is_known = false;
+            let shares = shares.inspect(|share| is_known |= share.is_some());
             means.push(trimmed_mean(shares.map(Option::unwrap_or_default).collect(), self.trimmed()));
+            known.push(is_known);
         }
         let total = means.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         means.iter_mut().for_each(|mean| *mean /= total);
@@ -198,7 +200,7 @@ impl Whole for Ensemble {
             cx.proceed()?;
             let joined =
                 if is_regression { self.average(opinions) } else { self.join(opinions, &common.classes, &levels)? };
-            table.push(pools.describe(opinions)?.into_iter().chain(joined));
+            table.push(pools.describe(opinions)?.chain(joined));
         }
         Ok(Output::table(table))
     }

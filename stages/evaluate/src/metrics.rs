@@ -1,7 +1,5 @@
 //! Scores of predictions, made of sums so that groups of rows can be resampled cheaply.
 
-use std::collections::BTreeMap;
-
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -128,9 +126,14 @@ pub struct Tally {
 impl Tally {
     pub fn new<'a>(source: &Predicted, groups: impl IntoIterator<Item = &'a Vec<usize>>) -> Self {
         let mut classes: IndexSet<&Value> = IndexSet::new();
+        let mut sums: Vec<f64> = Vec::new();
         let mut tally = |rows: &Vec<usize>| {
-            let mut sums: BTreeMap<usize, f64> = BTreeMap::new();
-            let mut add = |at: usize, amount: f64| *sums.entry(at).or_default() += amount;
+            let mut add = |at: usize, amount: f64| {
+                if at >= sums.len() {
+                    sums.resize(at + 1, 0.0);
+                }
+                sums[at] += amount;
+            };
             for row in rows.iter().map(|&row| &source.table.rows[row]) {
                 let (actual, predicted) = (&row[source.actual], &row[source.predicted]);
                 // One class that is no number leaves the errors without a value.
@@ -163,7 +166,7 @@ impl Tally {
                     add(actual + 2, right);
                 }
             }
-            sums.into_iter().filter(|sum| sum.1 != 0.0).collect()
+            sums.drain(..).enumerate().filter(|sum| sum.1 != 0.0).collect()
         };
         let groups = groups.into_iter().map(&mut tally).collect();
         Tally { width: CLASSES + 3 * classes.len(), groups }

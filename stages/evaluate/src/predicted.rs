@@ -1,6 +1,6 @@
 //! Reads the predictions tables that stages take.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use shmake_core::{Check, Filter, Input, Problem, Result, cores, find_column};
@@ -20,7 +20,7 @@ pub struct Predicted {
     pub actual: usize,
     pub predicted: usize,
     /// The column of each class's probability.
-    classes: HashMap<String, usize>,
+    classes: BTreeMap<String, usize>,
 }
 
 impl Predicted {

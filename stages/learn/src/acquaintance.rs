@@ -66,16 +66,15 @@ impl Fitted {
     }
 
     pub(crate) fn acquaintance(self, new: &Data, cx: &dyn Context) -> Result<Acquaintance> {
-        let mut fold = Fold::default();
+        let mut spans = Vec::new();
         for FittedRecord { print, group, tested } in &self.records {
             let span = |[start, end]: [usize; 2], role| Span { start, end, role, group: group.as_str().into() };
             let whole = tested.is_empty().then(|| span([0, usize::MAX], Role::Train));
-            for span in tested.iter().map(|&ends| span(ends, Role::Test)).chain(whole) {
-                fold.insert(print.record.as_str(), span);
-            }
+            let own = tested.iter().map(|&ends| span(ends, Role::Test)).chain(whole);
+            spans.extend(own.map(|span| (print.record.as_str().into(), span)));
         }
         let old = Vec::from_iter(self.records.into_iter().map(|record| record.print));
-        Acquaintance::new(new, &old, self.by, vec![fold], cx)
+        Acquaintance::new(new, &old, self.by, vec![Fold::from_iter(spans)], cx)
     }
 }
 

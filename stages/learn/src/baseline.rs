@@ -80,11 +80,11 @@ impl Baseline {
     pub(crate) fn memory(self, input_bytes: u64, row_values: Option<usize>) -> u64 {
         let rows = input_bytes / 4 / row_values.unwrap_or(256).max(1) as u64;
         let width = if self.is_trivial() { 0 } else { Rocket::FEATURES as u64 };
-        input_bytes / 16 + (4 * rows * width).min(4 << 30) + 24 * rows.min(width).pow(2)
+        input_bytes / 16 + (4 * rows * width).min(4 << 30) + 20 * rows.min(width).pow(2)
     }
 }
 
-/// What a baseline makes of a row: MiniRocket's features, or else as many of the channels' statistics as it has room for.
+/// What a baseline makes of a row: MiniRocket's features, or else the channels' statistics, or nothing.
 pub struct Transform(pub Option<Rocket>);
 
 impl Transform {
@@ -95,7 +95,17 @@ impl Transform {
                 (0..data.layout.channels.len()).for_each(|channel| scaled.extend(scaler.channel(data, row, channel)));
                 rocket.transform(&scaled, out);
             }
-            None => channel_stats(data.row(row), data.samples, out),
+            None if out.is_empty() => {}
+            None => {
+                let width = out.len();
+                let all = data.statistics.get_or_init(|| {
+                    let mut all = vec![0.0; data.index.rows.len() * width];
+                    let rows = all.chunks_exact_mut(width).enumerate();
+                    rows.for_each(|(row, out)| channel_stats(data.row(row), data.samples, out));
+                    all
+                });
+                out.copy_from_slice(&all[row * width..][..width]);
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use shmake_core::{
     About, Check, Context, Data, Error, Input, Outline, Output, Packed, Problem, Result, Stage, Type, UserPath, Whole,
     Work, cores, count,
 };
-use shmake_data::{Span, Split, Table, Value, predictions};
+use shmake_data::{Role, Span, Table, Value, predictions};
 use shmake_kernels::attention::softmax;
 
 use crate::acquaintance::{Acquaintance, Fitted, prints, stranger};
@@ -58,7 +58,7 @@ impl Whole for Predict {
                     require_joined_alike(ours.data.layout(), theirs.data.layout())?;
                 }
                 let by = split.cell.iter().map(|(_, column)| column.clone()).collect();
-                let folds = Split::from_table(&split.data.table(None)?)?.folds;
+                let folds = split.data.split()?.folds;
                 (trained.data.bytes("model")?, Acquaintance::new(&new.data, &prints(&old.data, cx)?, by, folds, cx)?)
             }
             (Some(path), [_, new, joined @ ..]) => {
@@ -152,6 +152,7 @@ pub fn table(model: &Model, engine: &Engine, data: &Packed, rows: &[(usize, Span
     };
     let mut table = predictions::table_for_fold(&data.index.columns, &classes);
     let numbers: Vec<usize> = rows.iter().map(|row| row.0).collect();
+    let roles = Role::ALL.map(|role| Value::from(role.name()));
     for repeat in 0..model.repeats() {
         let mut outputs = model.outputs(engine, repeat, data, &numbers, cx)?;
         for (&(row, ref span), outputs) in rows.iter().zip(outputs.chunks_exact_mut(model.head().outputs())) {
@@ -161,7 +162,7 @@ pub fn table(model: &Model, engine: &Engine, data: &Packed, rows: &[(usize, Span
                     .into());
             }
             let cells = &data.index.rows[row];
-            let start = [span.role.name().into(), repeat.into(), span.group.clone().into()];
+            let start = [roles[span.role as usize].clone(), repeat.into(), span.group.clone().into()];
             let start = start.into_iter().chain(cells.iter().cloned());
             match model.head() {
                 Head::Classify { target, .. } => {

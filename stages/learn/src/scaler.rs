@@ -121,7 +121,7 @@ impl Scaler {
 
 /// Fails on the first of `rows` that holds a NaN or an infinity.
 pub fn require_finite(data: &Packed, rows: impl IntoIterator<Item = usize>, cx: &dyn Context) -> Result<()> {
-    for row in rows {
+    for row in rows.into_iter().take_while(|_| !data.is_finite()) {
         cx.proceed()?;
         if !data.row(row).iter().fold(true, |all, x| all & x.is_finite()) {
             let (record, start, end) = data.lineage(row);

@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shmake_core::{About, Check, Context, Outline, Problem, Result, RowWise, Stage, Work, count, find_column};
@@ -36,6 +38,9 @@ pub struct Rapid {
     threshold: f64,
     /// Two columns with the damage's true x and y. The new column `miss` is then its distance from what was found.
     actual: Option<[String; 2]>,
+    /// A channel for each line of pixels, and each sensor's distance from each pixel.
+    #[serde(skip)]
+    grid: OnceLock<(Vec<Channel>, Vec<Vec<f32>>)>,
 }
 
 fn default_beta() -> f64 {
@@ -181,20 +186,23 @@ impl RowWise for Rapid {
         let (sensors, columns) = (self.sensors.points(), part.layout.columns());
         let picture = self.picture(&sensors);
         require_room(&part, part.rows.len(), picture.size[0] * picture.size[1], "pixels", "use fewer `pixels`")?;
+        let (channels, ranges) = self.grid.get_or_init(|| {
+            let pixels: Vec<[f32; 2]> = picture.points().map(|point| point.map(|x| x as f32)).collect();
+            let range = |at: &Point| {
+                let [x, y] = at.map(|x| x as f32);
+                pixels.iter().map(|pixel| ((pixel[0] - x).powi(2) + (pixel[1] - y).powi(2)).sqrt()).collect()
+            };
+            let channels = (0..picture.size[1]).map(|y| Channel::new(format!("y={}", picture.at(1, y)), ""));
+            (channels.collect(), sensors.iter().map(range).collect())
+        });
         let mut layout = Layout {
-            channels: (0..picture.size[1]).map(|y| Channel::new(format!("y={}", picture.at(1, y)), "")).collect(),
+            channels: channels.clone(),
             axis: Axis::Plane { x: picture.at(0, 0), y: picture.at(1, 0), step: picture.step },
             ..part.layout.clone()
         };
         add_labels(&mut layout, self.columns())?;
         let actual = self.actual.iter().flatten().map(|name| find_column(&columns, name, "actual"));
         let actual = actual.collect::<std::result::Result<Vec<usize>, _>>()?;
-        let pixels: Vec<[f32; 2]> = picture.points().map(|point| point.map(|x| x as f32)).collect();
-        let range = |at: &Point| {
-            let [x, y] = at.map(|x| x as f32);
-            pixels.iter().map(|pixel| ((pixel[0] - x).powi(2) + (pixel[1] - y).powi(2)).sqrt()).collect()
-        };
-        let ranges: Vec<Vec<f32>> = sensors.iter().map(range).collect();
 
         for row in &mut part.rows {
             cx.proceed()?;
@@ -203,7 +211,7 @@ impl RowWise for Rapid {
                 let problem = Problem::new(format!("`{}` has a negative value, which no `sdc` is", part.record));
                 return Err(problem.hint("take the coefficients before they are scaled").field("input").into());
             }
-            row.values = self.tomogram(&paths, &row.values, &sensors, &ranges);
+            row.values = self.tomogram(&paths, &row.values, &sensors, ranges);
             let (found, cells) = (self.locate(&row.values, &picture), row.cells(&part.record));
             row.labels.extend([0, 1].map(|axis| Value::from(found.map(|found| found[axis]))));
             if let [x, y] = actual[..] {

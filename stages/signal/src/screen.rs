@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 use shmake_core::{About, Check, Context, Data, Outline, Problem, Result, RowWise, Stage, Summary, Work, cores, count};
 use shmake_data::{Layout, Part, Row};
 
-use crate::measure::{mean, rms_about};
+use crate::measure::{extremes, mean, rms_about};
 
 /// A spike is set against this many samples on either side.
 const NEIGHBOURS: usize = 8;
+/// So many samples are passed over at once if none of them is far out.
+const BLOCK: usize = 1024;
 
 /// Drops the rows in which a channel is dead, clipped or spiking, and says how many there were of each.
 ///
@@ -64,18 +66,25 @@ impl Screen {
             let mut around = at.saturating_sub(NEIGHBOURS)..channel.len().min(at + NEIGHBOURS + 1);
             size(at) > self.spike * deviation && around.all(|other| other == at || size(at) > self.spike * size(other))
         };
+        let holds_spike = |(block, x): (usize, &[f32])| {
+            let (low, high) = extremes(x);
+            (f64::from(high) - mean).max(mean - f64::from(low)) > self.spike * deviation
+                && (0..x.len()).any(|at| stands_out(block * BLOCK + at))
+        };
         self.faults.iter().copied().find(|fault| match fault {
             Fault::Dead => !deviation.is_finite() || deviation <= self.floor,
-            Fault::Clipped => [1.0, -1.0].into_iter().any(|sign| self.piles_up(channel.iter().map(move |x| sign * x))),
-            Fault::Spiking => (0..channel.len()).any(stands_out),
+            Fault::Clipped => {
+                let (low, high) = extremes(channel);
+                self.piles_up(channel.iter().copied(), high) || self.piles_up(channel.iter().map(|x| -x), -low)
+            }
+            Fault::Spiking => channel.chunks(BLOCK).enumerate().any(holds_spike),
         })
     }
 
     /// A coarse converter also repeats its highest value, but the next one as often.
-    fn piles_up(&self, samples: impl Iterator<Item = f32> + Clone) -> bool {
+    fn piles_up(&self, samples: impl Iterator<Item = f32> + Clone, top: f32) -> bool {
         let highest_below = |limit| samples.clone().filter(|&x| x < limit).fold(f32::NEG_INFINITY, f32::max);
         let times = |value| samples.clone().filter(|&x| x == value).count();
-        let top = highest_below(f32::INFINITY);
         times(top) >= self.pile && (1..times(top).div_ceil(3)).contains(&times(highest_below(top)))
     }
 }

@@ -24,16 +24,19 @@ pub struct Pools<'a> {
 impl<'a> Pools<'a> {
     pub fn new(members: &'a [Predicted], common: &'a Common, per: &[String]) -> Result<Self> {
         let pooled = [&[ROLE.to_owned()], per].concat();
-        let (mut pools, mut places) = (IndexMap::<_, Vec<Opinion>>::new(), Vec::new());
+        let (mut pools, mut places) = (IndexMap::<Vec<&Value>, Vec<Opinion>>::new(), Vec::new());
+        pools.reserve(if per.is_empty() { members[0].table.rows.len() } else { 0 });
         for (member, source) in members.iter().enumerate() {
             let mut columns = source.columns(if per.is_empty() { &common.columns } else { &pooled }, "per")?;
             columns.push(source.target);
-            for row in &source.table.rows {
-                pools.entry(columns.iter().map(|&at| &row[at]).collect()).or_default().push(Opinion {
-                    source,
-                    row,
-                    member,
-                });
+            for (at, row) in source.table.rows.iter().enumerate() {
+                let key = || columns.iter().map(|&at| &row[at]);
+                // Members mostly list the same rows in the same order.
+                let pool = match pools.get_index_mut(at) {
+                    Some((known, pool)) if key().eq(known.iter().copied()) => pool,
+                    _ => pools.entry(key().collect()).or_insert_with(|| Vec::with_capacity(members.len())),
+                };
+                pool.push(Opinion { source, row, member });
             }
             places.push(source.columns(&common.columns, "input")?);
         }
@@ -55,7 +58,7 @@ impl<'a> Pools<'a> {
     }
 
     /// A pool's cells up to `actual`.
-    pub fn describe(&self, pool: &[Opinion]) -> Result<Vec<Value>> {
+    pub fn describe(&self, pool: &[Opinion]) -> Result<impl Iterator<Item = Value>> {
         let (first, actual) = (&pool[0], |opinion: &'_ Opinion| opinion.row[opinion.source.actual].clone());
         let target = &first.row[first.source.target];
         if let Some(other) = pool.iter().find(|other| actual(other) != actual(first)) {
@@ -66,16 +69,16 @@ impl<'a> Pools<'a> {
                 .field("per")
                 .into());
         }
-        let shared = |column: usize| {
+        let shared = move |column: usize| {
             let cell = &first.row[self.places[first.member][column]];
             pool.iter().all(|other| other.row[self.places[other.member][column]] == *cell).then(|| cell.clone())
         };
         // Pools that draw on several of the split's groups may share some, so together they count as one.
-        let cells = self.common.columns.iter().enumerate().map(|(column, name)| match shared(column) {
+        let cells = self.common.columns.iter().enumerate().map(move |(column, name)| match shared(column) {
             None if name == GROUP => "several".into(),
             cell => cell.into(),
         });
-        Ok(cells.chain([target.clone(), actual(first)]).collect())
+        Ok(cells.chain([target.clone(), actual(first)]))
     }
 }
 

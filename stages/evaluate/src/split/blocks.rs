@@ -9,7 +9,7 @@ use super::units::Records;
 /// Tests on the stretch `test` of each record, given in shares of what its rows cover. Validation
 /// takes the end of the rest.
 pub fn fold(records: &Records, test: Range<f64>, validation: f64) -> Fold {
-    let mut fold = Fold::default();
+    let mut spans = Vec::new();
     for record in &records.records {
         let first = record.spans.keys().map(|span| span.0).min().unwrap_or(0);
         let last = record.spans.keys().map(|span| span.1).max().unwrap_or(0);
@@ -28,10 +28,10 @@ pub fn fold(records: &Records, test: Range<f64>, validation: f64) -> Fold {
         let mut start = first;
         for (end, role) in ends {
             if end > start {
-                fold.insert(record.name.clone(), Span { start, end, role, group: record.name.clone() });
+                spans.push((record.name.clone(), Span { start, end, role, group: record.name.clone() }));
             }
             start = end;
         }
     }
-    fold
+    Fold::from_iter(spans)
 }

@@ -1,6 +1,6 @@
 //! The units that a split deals out: each goes to one side whole.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -169,13 +169,13 @@ impl Records {
 
     /// The fold in which each unit has its role.
     pub fn fold(&self, units: &[Unit], roles: &[Role]) -> Result<Fold> {
-        let mut fold = Fold::default();
-        let mut sides = vec![BTreeSet::new(); self.records.len()];
+        let mut spans = Vec::with_capacity(units.len());
+        let mut sides = vec![[false; 3]; self.records.len()];
         for (unit, &role) in units.iter().zip(roles) {
             for (record, span) in &unit.pieces {
                 let span = Span { start: span.start, end: span.end, role, group: unit.group.clone() };
-                fold.insert(self.records[*record].name.clone(), span);
-                sides[*record].insert(role);
+                spans.push((self.records[*record].name.clone(), span));
+                sides[*record][role as usize] = true;
             }
         }
         if let Some((a, b)) = self.twins().find(|&(a, b)| sides[a] != sides[b]) {
@@ -183,7 +183,7 @@ impl Records {
             let problem = Problem::new(format!("`{a}` and `{b}` have the same samples and would be on two sides"));
             return Err(problem.hint("leave one out, with `exclude` or a `select` stage").field("input").into());
         }
-        Ok(fold)
+        Ok(Fold::from_iter(spans))
     }
 }
 

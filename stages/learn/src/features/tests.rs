@@ -47,10 +47,10 @@ fn patterns_take_what_they_say_and_never_the_target() {
 
 #[test]
 fn a_line_about_a_whole_record_straddles_a_split_by_time() {
-    let mut fold = Fold::default();
-    for (record, start, role) in [("a", 0, Role::Train), ("a", 10, Role::Test), ("b", 0, Role::Train)] {
-        fold.insert(record, Span { start, end: start + 10, role, group: record.into() });
-    }
+    let spans = [("a", 0, Role::Train), ("a", 10, Role::Test), ("b", 0, Role::Train)];
+    let fold = Fold::from_iter(
+        spans.map(|(record, start, role)| (record.into(), Span { start, end: start + 10, role, group: record.into() })),
+    );
     let index = wide("frequency", Some("mode")).unwrap().within(&fold).index;
     let role = |cells: &Vec<Value>| {
         let (record, start, end) = lineage(cells);

@@ -39,7 +39,7 @@ impl Lesson<'_> {
         let rocket = || Rocket::fit([training.rows.len(), channels, data.samples], &channel, seed, cx);
         let transform = Transform((baseline == Baseline::Minirocket).then(rocket).transpose()?);
 
-        let (mut features, progress) = (vec![0.0; rows.len() * width], Progress::new(rows.len(), cx));
+        let (mut features, progress) = (vec![0.0; rows.len() * width], Progress::new(2 * rows.len(), cx));
         cores::for_each(rows.iter().zip(features.chunks_exact_mut(width.max(1))), |(&row, out)| {
             let write = || {
                 transform.write(scaler, data, row, out);

@@ -22,14 +22,15 @@ impl Rows {
         let mut straddling = 0;
         for (row, fitted) in stage.fit_on.select(index, "fit_on")?.into_iter().enumerate() {
             let (record, start, end) = lineage(&index.rows[row]);
-            if !fold.knows(record) {
+            let span = fold.place(record, start, end);
+            if span.is_none() && !fold.knows(record) {
                 return Err(Problem::new(format!("the split does not know the record `{record}`"))
                     .hint("make the split from the records that `input` comes from")
                     .field("split")
                     .into());
             }
             let empty = rows.targets.iter().find(|&&column| index.rows[row][column].is_null());
-            match (fold.place(record, start, end), empty) {
+            match (span, empty) {
                 (None, _) => straddling += 1,
                 (Some(span), _) if span.role == Role::Test => rows.held_out.push((row, span.clone())),
                 _ if !fitted => {}

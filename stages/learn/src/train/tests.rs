@@ -25,7 +25,7 @@ fn role(record: usize) -> Role {
 
 impl Study {
     fn new(samples: usize) -> Self {
-        let (mut parts, mut fold) = (Vec::new(), Fold::default());
+        let (mut parts, mut spans) = (Vec::new(), Vec::new());
         for record in 0..30 {
             let (name, state) = (format!("r{record:02}"), record % 3);
             let mut generator = Seed::new(0, 0, &name).generator();
@@ -35,12 +35,10 @@ impl Study {
             };
             let labels = [("state", ["10", "2", "9"][state]), ("parity", ["even", "odd"][record % 2])];
             parts.push(testing::record(&name, 100.0, &labels, &[channel(0.0), channel(50.0)]));
-            fold.insert(
-                name.as_str(),
-                Span { start: 0, end: samples, role: role(record), group: name.as_str().into() },
-            );
+            let span = Span { start: 0, end: samples, role: role(record), group: name.into() };
+            spans.push((span.group.clone(), span));
         }
-        Study { parts, fold }
+        Study { parts, fold: Fold::from_iter(spans) }
     }
 
     fn run_on(&self, bench: &Bench, fields: &str) -> Result<Input> {
