@@ -48,6 +48,8 @@ class Comparison:
     peers: Mapping[str, Timing]
     target: float
     notes: Sequence[str] = field(default_factory=list)
+    keeps_limit: bool = True
+    """For work with a limit of its own on time or memory."""
 
     @property
     def ratio(self) -> float:
@@ -55,7 +57,7 @@ class Comparison:
 
     @property
     def missed(self) -> bool:
-        return bool(self.peers) and self.ratio < self.target
+        return not self.keeps_limit or (bool(self.peers) and self.ratio < self.target)
 
 
 @dataclass(frozen=True)
