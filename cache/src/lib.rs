@@ -25,5 +25,5 @@ pub use folder::Bucket;
 pub use gc::{Policy, Sweep};
 pub use lock::Lock;
 pub use remote::{Observer, Remote};
-pub use store::{Blob, Cache, Lookup, Record};
+pub use store::{Blob, Cache, Describes, Lookup, Record};
 pub use transfer::Moved;

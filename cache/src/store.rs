@@ -32,6 +32,15 @@ pub struct Record<T> {
     pub details: T,
 }
 
+/// A record's details. If they do not fit its blobs, the record is damaged.
+pub trait Describes: DeserializeOwned {
+    fn fits(&self, _: &[Blob]) -> bool {
+        true
+    }
+}
+
+impl Describes for IgnoredAny {}
+
 /// The blobs that a record's JSON lists, if it is a record.
 pub(crate) fn blobs_of(json: &[u8]) -> Option<Vec<Blob>> {
     serde_json::from_slice::<Record<IgnoredAny>>(json).ok().map(|record| record.blobs)
@@ -67,8 +76,8 @@ impl<T> Lookup<T> {
     }
 }
 
-fn parse<T: DeserializeOwned>(json: Bytes) -> Option<Record<T>> {
-    serde_json::from_slice(&json).ok()
+fn parse<T: Describes>(json: Bytes) -> Option<Record<T>> {
+    serde_json::from_slice(&json).ok().filter(|record: &Record<T>| record.details.fits(&record.blobs))
 }
 
 /// What this process has learnt.
@@ -112,17 +121,17 @@ impl Cache {
     }
 
     /// The record under `key`, whether or not its blobs can be had. Writes nothing.
-    pub fn record<T: DeserializeOwned>(&self, key: Digest) -> Option<Record<T>> {
+    pub fn record<T: Describes>(&self, key: Digest) -> Option<Record<T>> {
         self.stored(key).found().or_else(|| self.offer(key)).and_then(parse)
     }
 
     /// The record under `key`, if its blobs can be counted on. One that was computed here needs them all
     /// here; one from a remote stands until a blob is needed and cannot be had.
-    pub fn whole_record<T: DeserializeOwned>(&self, key: Digest) -> Lookup<Record<T>> {
+    pub fn whole_record<T: Describes>(&self, key: Digest) -> Lookup<Record<T>> {
         self.whole_here(key).or_else(|| self.take_offer(key).map_or(Lookup::Absent, Lookup::Found))
     }
 
-    pub(crate) fn whole_here<T: DeserializeOwned>(&self, key: Digest) -> Lookup<Record<T>> {
+    pub(crate) fn whole_here<T: Describes>(&self, key: Digest) -> Lookup<Record<T>> {
         let own = self.folder.read_sealed(Bucket::Records, key);
         own.and_then(|json| parse(json).filter(|record| record.blobs.iter().all(|blob| self.has(blob)))).or_else(|| {
             let fetched = self.folder.read_sealed(Bucket::Fetched, key);
@@ -130,7 +139,7 @@ impl Cache {
         })
     }
 
-    fn take_offer<T: DeserializeOwned>(&self, key: Digest) -> Option<Record<T>> {
+    fn take_offer<T: Describes>(&self, key: Digest) -> Option<Record<T>> {
         let json = self.offer(key)?;
         let Some(record) = parse(json.clone()).filter(|record| self.is_promising(record)) else {
             self.doubt(key);
@@ -173,7 +182,7 @@ impl Cache {
 
     /// Publishes a record whose blobs have been put, and returns the one that now stands under `key`:
     /// an earlier writer's if that is whole, so that everyone builds on the same result.
-    pub fn publish<T: Serialize + DeserializeOwned>(&self, key: Digest, record: Record<T>) -> io::Result<Record<T>> {
+    pub fn publish<T: Serialize + Describes>(&self, key: Digest, record: Record<T>) -> io::Result<Record<T>> {
         // A result that is joined from fetched parts lists blobs that need not be here.
         if self.stands_on_fetched(&record) {
             return self.overwrite(key, record);
@@ -283,6 +292,8 @@ impl Cache {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Describes for String {}
 
     fn record(cache: &Cache, content: &str) -> Record<String> {
         let blobs = vec![cache.put(content.as_bytes()).unwrap()];

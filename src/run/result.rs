@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once};
 
 use serde::{Deserialize, Serialize};
-use shmake_cache::{Blob, Cache, Digest};
+use shmake_cache::{Blob, Cache, Describes, Digest};
 use shmake_core::{Bytes, Data, Error, Extra, Problem, Result, Stored, Summary, cores};
-use shmake_data::{Layout, Part, Table, parquet, predictions};
+use shmake_data::{Layout, Part, Split, Table, parquet, predictions};
 
 use super::Engine;
 use super::made::Made;
@@ -37,6 +37,20 @@ impl Details {
     }
 }
 
+impl Describes for Details {
+    fn fits(&self, blobs: &[Blob]) -> bool {
+        let main = blobs.len().checked_sub(self.blobs_from(0)).filter(|_| !self.pieces.contains(&0));
+        let Content::Signals { layout, parts, digests } = &self.main else { return main == Some(1) };
+        let sample = layout.as_ref().map_or(0, |layout| layout.channels.len() * size_of::<f32>());
+        let holds = |(&Summary { rows, samples: [least, most], .. }, blob): (&Summary, &Blob)| {
+            let bytes = rows.saturating_mul(least).max(most).saturating_mul(sample);
+            rows > 0 && (1..=most).contains(&least) && (1..=blob.size).contains(&(bytes as u64))
+        };
+        let is_counted = main == Some(parts.len()) && digests.len() == parts.len();
+        is_counted && layout.is_none() == parts.is_empty() && parts.iter().zip(blobs).all(holds)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Content {
@@ -57,6 +71,12 @@ pub enum Form {
 pub fn store_part(cache: &Cache, part: &Part) -> Result<Record> {
     if part.rows.is_empty() {
         return Ok(signals(None, Vec::new(), Vec::new(), Vec::new(), Vec::new()));
+    }
+    if !part.rows.iter().all(|row| row.values.iter().fold(true, |all, x| all & x.is_finite())) {
+        let problem = Problem::new(format!("`{}` comes out with values that are not finite", part.record));
+        let hint =
+            "single precision ends at 3e38; look for a setting that is too large, or a placeholder in the record";
+        return Err(problem.hint(hint).into());
     }
     let blob = cache.put(&parquet::write_part(part)?)?;
     Ok(signals(Some(part.layout.clone()), vec![Summary::of(part)], vec![Digest(part.digest())], vec![blob], Vec::new()))
@@ -104,7 +124,16 @@ pub fn join_parts(
     Ok(signals(shared, all, all_digests, blobs, cautions))
 }
 
-pub fn store_table(cache: &Cache, table: &Table, folds: Vec<Digest>) -> Result<Record> {
+pub fn store_table(cache: &Cache, table: &Table) -> Result<Record> {
+    Ok(tabular(table.digest(), cache.put(&parquet::write_table(table)?)?, Vec::new()))
+}
+
+pub fn store_split(cache: &Cache, split: &Split) -> Result<Record> {
+    let folds = cores::map(split.folds.len(), |at| Digest(split.folds[at].digest()));
+    Ok(tabular(split.digest(), cache.put(&parquet::write_split(split)?)?, folds))
+}
+
+fn tabular(digest: [u8; 32], blob: Blob, folds: Vec<Digest>) -> Record {
     let details = Details {
         main: Content::Table { folds },
         extras: Vec::new(),
@@ -112,7 +141,7 @@ pub fn store_table(cache: &Cache, table: &Table, folds: Vec<Digest>) -> Result<R
         cautions: Vec::new(),
         made: None,
     };
-    Ok(Record { digest: Digest(table.digest()), blobs: vec![cache.put(&parquet::write_table(table)?)?], details })
+    Record { digest: Digest(digest), blobs: vec![blob], details }
 }
 
 /// Adds an extra. The record's digest then covers it too, since a later stage may read it.
@@ -196,7 +225,7 @@ impl Engine {
             Ok(parquet::read_table(bytes)?)
         });
         let table = Table::stack(tables.into_iter().collect::<Result<Vec<_>>>()?);
-        let mut stacked = store_table(&self.cache, &table, Vec::new())?;
+        let mut stacked = store_table(&self.cache, &table)?;
         stacked.digest = Digest::of_json(&("tables", records.iter().map(|record| record.digest).collect::<Vec<_>>()));
         let mut extras = indexmap::IndexMap::<_, Vec<Blob>>::new();
         for Record { blobs, details, .. } in records {
@@ -214,6 +243,11 @@ impl Engine {
         }
         Ok(stacked)
     }
+}
+
+/// A record is sealed, and its writer has listed something that its blobs do not hold.
+pub(super) fn contradiction() -> Error {
+    Problem::new("a record in the cache contradicts its data").hint("compute it again with `shmake run --force`").into()
 }
 
 struct Reader {
@@ -264,7 +298,9 @@ impl Stored for Reader {
     }
 
     fn part(&self, at: usize) -> Result<Part> {
-        Ok(parquet::read_part(self.blob(&self.finished.records[0], at)?)?)
+        let part = parquet::read_part(self.blob(&self.finished.records[0], at)?)?;
+        let is_listed = Some(&part.layout) == self.layout() && Summary::of(&part) == self.summaries()[at];
+        if is_listed { Ok(part) } else { Err(contradiction()) }
     }
 
     fn table(&self, extra: Option<&str>) -> Result<Table> {
@@ -275,6 +311,10 @@ impl Stored for Reader {
             1 => tables.swap_remove(0),
             _ => Table::stack(tables),
         })
+    }
+
+    fn split(&self) -> Result<Split> {
+        Ok(parquet::read_split(self.blob(&self.finished.records[0], 0)?)?)
     }
 
     fn bytes(&self, extra: &str) -> Result<Vec<Bytes>> {

@@ -69,7 +69,8 @@ impl Worker<'_> {
             }
             Work::Whole(work) => whole(work.run(&job.inputs, &cx)?)?,
             Work::Folds(work) => {
-                let fold = &self.split()?.folds[task.fold.expect("a task per fold")];
+                let fold = self.split()?.folds.get(task.fold.expect("a task per fold"));
+                let fold = fold.ok_or_else(result::contradiction)?;
                 whole(work.run(&job.inputs[0].data, fold, &cx)?)?
             }
         };
@@ -95,7 +96,7 @@ impl Worker<'_> {
     fn split(&self) -> Result<&Split> {
         let job = &self.task.job;
         let finished: &Arc<_> = job.resolved.split.as_ref().expect("a kind that runs per fold has a split");
-        let read = || Ok(Split::from_table(&self.engine.data(finished).table(None)?)?);
+        let read = || self.engine.data(finished).split();
         job.split.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
@@ -198,12 +199,8 @@ impl Worker<'_> {
             Main::Signals(tickets) => {
                 result::join_parts(tickets.iter().map(|&ticket| cx.kept(ticket)).collect(), unlike)?
             }
-            Main::Split(split) => result::store_table(
-                cache,
-                &split.to_table(),
-                split.folds.iter().map(|fold| Digest(fold.digest())).collect(),
-            )?,
-            Main::Table(table) => result::store_table(cache, table, Vec::new())?,
+            Main::Split(split) => result::store_split(cache, split)?,
+            Main::Table(table) => result::store_table(cache, table)?,
         };
         for (name, extra) in &output.extras {
             result::attach(cache, &mut record, name, extra)?;
