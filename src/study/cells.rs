@@ -8,7 +8,7 @@ use shmake_core::{Gather, Kind, Outline, Problem};
 
 use super::CellId;
 use super::declare::{Declared, Variant, Wire};
-use super::matrix::{self, MAX_CELLS, Setting};
+use super::matrix::{self, MAX_CELLS, MAX_INPUTS, Setting};
 
 /// What later stages need to know of a cell, even if its parameters are wrong.
 pub struct Draft {
@@ -43,18 +43,22 @@ struct Offer<'a> {
     taken: Vec<Taken<'a>>,
 }
 
-/// `None` if the cells of an input are not known.
+/// `None` if the cells of an input are not known. `inputs` counts those of the study's cells so far.
 pub fn expand<'a>(
     stage: &Declared,
     kind: &Kind,
     drafts: &'a [Option<Vec<Draft>>],
+    inputs: &mut usize,
 ) -> Option<Result<Vec<Wired<'a>>, Problem>> {
     if stage.variants.iter().flat_map(Variant::wires).any(|wire| drafts[wire.stage].is_none()) {
         return None;
     }
     let mut cells = Vec::new();
     for variant in &stage.variants {
-        match expand_variant(stage, variant, kind.about.gather, drafts) {
+        let more = expand_variant(stage, variant, kind.about.gather, drafts);
+        *inputs += more.iter().flatten().map(|cell| cell.inputs.len()).sum::<usize>();
+        match more {
+            Ok(_) if *inputs > MAX_INPUTS => return Some(Err(matrix::too_many_inputs().at(stage.entry.place))),
             Ok(more) if cells.len() + more.len() <= MAX_CELLS => cells.extend(more),
             Ok(_) => return Some(Err(matrix::too_many_cells().at(stage.entry.place))),
             Err(problem) => return Some(Err(problem)),
@@ -92,6 +96,7 @@ fn expand_variant<'a>(
             problem
         });
     }
+    matrix::check_axes(cells[0].settings.len()).map_err(|problem| problem.at(stage.entry.place))?;
     // Inherited axes come first in a cell's name.
     cells.iter_mut().for_each(|cell| cell.settings.rotate_left(variant.own.len()));
     Ok(cells)
@@ -151,7 +156,7 @@ fn join<'a>(
     let mut by_label: HashMap<_, Vec<usize>> = HashMap::new();
     offers.iter().enumerate().for_each(|(at, offer)| by_label.entry(label(&offer.settings)).or_default().push(at));
 
-    let (mut joined, mut used) = (Vec::new(), vec![false; offers.len()]);
+    let (mut joined, mut used, mut inputs) = (Vec::new(), vec![false; offers.len()], 0);
     for cell in cells {
         let before = joined.len();
         for &at in by_label
@@ -170,6 +175,10 @@ fn join<'a>(
                 next.inputs.extend(offer.taken.iter().cloned());
             }
             used[at] = true;
+            inputs += next.inputs.len();
+            if inputs > MAX_INPUTS {
+                return Err(matrix::too_many_inputs());
+            }
             joined.push(next);
         }
         if joined.len() == before {

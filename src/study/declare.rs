@@ -1,6 +1,7 @@
 //! Reads how each stage is wired: its kind, its own matrix, and the stages it names.
 
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use shmake_core::tree::{self, Body, Entry, Place};
@@ -8,6 +9,7 @@ use shmake_core::{About, Gather, Kind, Problem, Type};
 
 use super::Findings;
 use super::matrix::{self, Reference, Setting};
+use super::source::SHOWN;
 use super::substitute::Params;
 use crate::kinds;
 
@@ -44,7 +46,7 @@ pub struct Wire {
 pub fn declare<'a>(stages: &'a [Entry], params: &Params, findings: &mut Findings) -> Vec<Declared<'a>> {
     let kinds: Vec<_> = stages.iter().map(|entry| findings.take(&entry.key, kind(entry, params))).collect();
     let positions = stages.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
-    let reader = Reader { stages, kinds: &kinds, positions, params };
+    let reader = Reader { stages, kinds: &kinds, positions, params, hints: Cell::new(SHOWN) };
     let mut cells = 0;
     let declared = stages.iter().zip(&kinds).map(|(entry, &kind)| {
         let mut problems = Vec::new();
@@ -52,7 +54,8 @@ pub fn declare<'a>(stages: &'a [Entry], params: &Params, findings: &mut Findings
         let mut variants = Vec::new();
         if let Some(kind) = kind.filter(|_| cells <= matrix::MAX_CELLS) {
             let matrix = entry.value.get("matrix").map(|matrix| matrix::combinations(&params.substitute(matrix, &[])?));
-            match matrix.unwrap_or(Ok(vec![Vec::new()])) {
+            let afforded = |all: Vec<_>| params.afford(all.len() * entry.value.entries().len()).map(|()| all);
+            match matrix.unwrap_or(Ok(vec![Vec::new()])).and_then(afforded) {
                 Ok(all) => variants.extend(all.into_iter().map(|own| reader.variant(entry, kind, own, &mut problems))),
                 Err(found) => problems.extend(found),
             }
@@ -93,6 +96,8 @@ struct Reader<'a> {
     kinds: &'a [Option<&'static Kind>],
     positions: HashMap<Arc<str>, usize>,
     params: &'a Params,
+    /// How many more wrong names get a hint, for which every stage is looked at.
+    hints: Cell<usize>,
 }
 
 impl Reader<'_> {
@@ -132,12 +137,8 @@ impl Reader<'_> {
                 problems.push(Problem::new(format!("`{}` takes one `{field}`", about.name)).hint(hint).at(*place));
             }
         }
-        if let Some((name, place)) = inputs
-            .iter()
-            .enumerate()
-            .find(|(at, input)| inputs[..*at].iter().any(|other| other.0 == input.0))
-            .map(|found| found.1)
-        {
+        let mut seen = HashSet::new();
+        if let Some((name, place)) = inputs.iter().find(|input| !seen.insert(&input.0)) {
             problems.push(Problem::new(format!("`input` lists `{name}` twice")).hint("remove one").at(*place));
         }
         let mut wires = |field: &str, names: &[(String, Place)], takes: &[Type]| -> Vec<Wire> {
@@ -179,6 +180,9 @@ impl Reader<'_> {
             names => format!("stages that give {wanted}: {}", shmake_core::listing(names)),
         };
         let Some(&stage) = self.positions.get(&*reference.stage) else {
+            if self.hints.replace(self.hints.get().saturating_sub(1)) == 0 {
+                return Err(Problem::new(format!("unknown stage `{}`", reference.stage)));
+            }
             let names: Vec<&str> = self.stages.iter().map(|entry| &*entry.key).collect();
             let problem = Problem::unknown("stage", &reference.stage, &names);
             return Err(if shmake_core::suggest(&reference.stage, &names).is_some() {

@@ -8,6 +8,20 @@ use shmake_core::{Problem, listing};
 /// The most cells a study may have.
 pub const MAX_CELLS: usize = 100_000;
 
+/// The most inputs of all cells together.
+pub const MAX_INPUTS: usize = 1_000_000;
+const MAX_AXES: usize = 64;
+
+pub fn check_axes(axes: usize) -> Result<(), Problem> {
+    let problem = || Problem::new(format!("the stage has more than {MAX_AXES} axes")).hint("make fixed values params");
+    if axes > MAX_AXES { Err(problem()) } else { Ok(()) }
+}
+
+pub fn too_many_inputs() -> Problem {
+    Problem::new(format!("the study's cells have more than {MAX_INPUTS} inputs in all"))
+        .hint("sweep fewer values in the stages that gather cells")
+}
+
 pub fn too_many_cells() -> Problem {
     Problem::new(format!("the study has more than {MAX_CELLS} cells"))
         .hint("sweep fewer values, or split it into several studies")
@@ -46,6 +60,7 @@ pub fn combinations(matrix: &Node) -> Result<Vec<Vec<Setting>>, Vec<Problem>> {
         let problem = Problem::new(format!("`matrix` must be a mapping, not {}", matrix.describe()));
         return Err(vec![problem.hint("name each axis: {view: [history, svd]}").at(matrix.place)]);
     }
+    check_axes(matrix.entries().len()).map_err(|problem| vec![problem.at(matrix.place)])?;
     let (mut combinations, mut problems) = (vec![Vec::new()], Vec::new());
     for entry in matrix.entries() {
         match check_name("an axis", &entry.key).and_then(|()| axis(&entry.key, &entry.value)) {

@@ -152,6 +152,10 @@ fn features(graph: &Graph, input: CellId, node: &mut Node) -> Result<(), Problem
             let problem = Problem::new(format!("`{}` places each row by all the others, test rows too", maker.name));
             return Err(problem.hint("train on its signals instead").at(node.place_of("input")));
         }
+        "detect" => {
+            let message = format!("`{}` is fitted on its baseline, which can hold test rows", maker.name);
+            return Err(Problem::new(message).hint("train on its input instead").at(node.place_of("input")));
+        }
         _ => {}
     }
     if has_features(node) {

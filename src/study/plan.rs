@@ -31,8 +31,15 @@ pub fn build(mut root: Node, arguments: &[String], findings: &mut Findings) -> D
         .unwrap_or_default();
 
     let mut declared = declare(stages, &params, findings);
-    let mut planner =
-        Planner { params: &params, seed: seed.unwrap_or(0), resources, graph: DiGraph::new(), cells: 0, findings };
+    let mut planner = Planner {
+        params: &params,
+        seed: seed.unwrap_or(0),
+        resources,
+        graph: DiGraph::new(),
+        cells: 0,
+        inputs: 0,
+        findings,
+    };
     let mut drafts: Vec<Option<Vec<Draft>>> = stages.iter().map(|_| None).collect();
     for at in order(&mut declared, planner.findings) {
         drafts[at] = planner.stage(&declared[at], &drafts);
@@ -101,6 +108,7 @@ struct Planner<'a> {
     resources: Resources,
     graph: DiGraph<Cell, ()>,
     cells: usize,
+    inputs: usize,
     findings: &'a mut Findings,
 }
 
@@ -108,12 +116,14 @@ impl Planner<'_> {
     /// Adds a stage's cells. Gives `None` if an error hides which cells it has.
     fn stage(&mut self, stage: &Declared, drafts: &[Option<Vec<Draft>>]) -> Option<Vec<Draft>> {
         let (entry, kind) = (stage.entry, stage.kind?);
-        let wired = (stage.sound && self.cells <= MAX_CELLS).then(|| cells::expand(stage, kind, drafts)).flatten();
+        let has_room = self.cells <= MAX_CELLS && self.inputs <= matrix::MAX_INPUTS;
+        let wired = (stage.sound && has_room).then(|| cells::expand(stage, kind, drafts, &mut self.inputs)).flatten();
         let Some(wired) =
             wired.and_then(|wired| self.findings.take(&entry.key, wired.map_err(|problem| vec![problem])))
         else {
             // Its fields can still be checked, as far as they do not need the axes of its inputs.
             for variant in &stage.variants {
+                self.findings.take("", self.params.afford(0))?;
                 if let Ok(mut node) = self.params.substitute(&parameters(entry), &variant.own) {
                     model::pass_over_settings(&entry.value, &mut node);
                     self.parse(entry, kind, &node, Outline::default());
@@ -126,7 +136,14 @@ impl Planner<'_> {
             self.findings.add(&entry.key, matrix::too_many_cells().at(entry.place));
             return None;
         }
-        Some(wired.into_iter().map(|wired| self.cell(entry, kind, wired)).collect())
+        let (before, cells, mut drafts) = (self.params.spent(), wired.len(), Vec::new());
+        for wired in wired {
+            drafts.push(self.cell(entry, kind, wired));
+            // The cells to come are taken to be like those so far, so that a refusal need not wait for them.
+            let each = (self.params.spent() - before) / drafts.len();
+            self.findings.take(&entry.key, self.params.afford(each * (cells - drafts.len())))?;
+        }
+        Some(drafts)
     }
 
     fn parse(&mut self, entry: &Entry, kind: &Kind, node: &Node, input: Outline) -> Option<shmake_core::Parsed> {

@@ -10,30 +10,62 @@ use shmake_core::tree::{Body, Entry, MAX_DEPTH, MAX_NODES, Node, Scalar};
 use super::matrix::Setting;
 
 const MAX_TEXT: usize = 1 << 20;
+/// The most values in all cells of a study together.
+const MAX_VALUES: usize = 10_000_000;
 
 /// The study's params. They may refer to each other, in any order.
 pub struct Params {
     written: HashMap<Arc<str>, Node>,
     used: RefCell<HashSet<Arc<str>>>,
+    /// What has been filled in so far, towards [`MAX_VALUES`].
+    spent: Cell<usize>,
 }
 
 impl Params {
     pub fn new(section: Option<&Node>) -> Self {
         let written =
             section.map_or(&[][..], Node::entries).iter().map(|entry| (entry.key.clone(), entry.value.clone()));
-        Params { written: written.collect(), used: RefCell::default() }
+        Params { written: written.collect(), used: RefCell::default(), spent: Cell::new(0) }
     }
 
     pub fn is_used(&self, name: &str) -> bool {
         self.used.borrow().contains(name)
     }
 
+    pub fn spent(&self) -> usize {
+        self.spent.get()
+    }
+
+    /// Refuses a study that would be too large with so many more values, and from then on everything.
+    pub fn afford(&self, values: usize) -> Result<(), Vec<Problem>> {
+        if self.spent().saturating_add(values) <= MAX_VALUES {
+            return Ok(());
+        }
+        self.spent.set(self.spent().max(MAX_VALUES + 1));
+        let problem = Problem::new(format!("the study holds more than {MAX_VALUES} values in all its cells"));
+        Err(vec![problem.hint("sweep fewer values, or move long lists into files")])
+    }
+
     /// `node` with every reference replaced. A matrix axis hides a param of its name.
     pub fn substitute(&self, node: &Node, axes: &[Setting]) -> Result<Node, Vec<Problem>> {
+        self.afford(0)?;
         let pass = Pass { params: self, budget: Cell::new(MAX_NODES), problems: RefCell::default() };
         let node = pass.node(node, axes, &[], 0);
+        // What was only passed over on the way to a field takes time, but no memory.
+        self.spent.set(self.spent() + size(&node) + (MAX_NODES - pass.budget.get()) / 16);
         let problems = pass.problems.into_inner();
-        if problems.is_empty() { Ok(node) } else { Err(problems) }
+        if problems.is_empty() { self.afford(0).map(|()| node) } else { Err(problems) }
+    }
+}
+
+/// How many values a tree is read as. A range counts in full, and a text as one more for every 16 bytes.
+fn size(node: &Node) -> usize {
+    let number = |name| node.get(name)?.text()?.parse::<f64>().ok();
+    match (&node.body, number("from").zip(number("to"))) {
+        (_, Some((from, to))) => 1 + (((to - from) / number("step").unwrap_or(1.0)) as usize).min(MAX_NODES),
+        (Body::Scalar(scalar), _) => 1 + scalar.text.len() / 16,
+        (Body::List(items), _) => 1 + items.iter().map(size).sum::<usize>(),
+        (Body::Map(entries), _) => entries.iter().fold(1, |sum, entry| sum + entry.key.len() / 16 + size(&entry.value)),
     }
 }
 
@@ -103,7 +135,7 @@ impl Pass<'_> {
             let (path, after) = after.split_once('}').ok_or_else(unclosed)?;
             let value = self.lookup(path.trim(), axes, within, depth)?;
             let is_first = before.is_empty() && rest.len() == scalar.text.len();
-            if is_first && after.is_empty() {
+            if (is_first && after.is_empty()) || self.budget.get() == 0 {
                 return Ok(value);
             }
             let piece = match &value.body {
@@ -122,6 +154,7 @@ impl Pass<'_> {
                 from_command_line = piece.from_command_line;
             }
             text.extend([before, &piece.text]);
+            self.budget.set(self.budget.get().saturating_sub(piece.text.len() / 256).max(self.budget.get().min(1)));
             if text.len() > MAX_TEXT {
                 self.budget.set(0);
                 return Err(Problem::new(format!(

@@ -89,7 +89,8 @@ impl fmt::Display for Error {
 
 /// The known name that `name` is most likely a slip for.
 pub fn suggest<'a>(name: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
-    let plain = |text: &str| text.to_lowercase().replace(['_', ' '], "-");
+    // Comparing takes time and memory in the product of the two lengths.
+    let plain = |text: &str| text.chars().take(200).collect::<String>().to_lowercase().replace(['_', ' '], "-");
     let name = plain(name);
     (known.iter().map(AsRef::as_ref))
         .map(|candidate| (strsim::normalized_damerau_levenshtein(&name, &plain(candidate)), candidate))

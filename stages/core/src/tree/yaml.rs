@@ -54,6 +54,7 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     nodes: usize,
+    anchored: usize,
     root: Option<Node>,
     problems: Vec<Problem>,
 }
@@ -115,6 +116,11 @@ impl Builder {
 
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
+            // Anchors within anchors would otherwise hold many copies of the tree.
+            self.anchored += node.extent().0;
+            if self.anchored > 2 * MAX_NODES {
+                self.grow((self.anchored, 0), node.place)?;
+            }
             self.anchors.insert(anchor, node.clone());
         }
         match self.open.last_mut() {
