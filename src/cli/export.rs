@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use shmake_core::{Alone, Data, Problem, Result};
+use shmake_core::{Alone, Data, Error, Problem, Result};
 use shmake_data::{Table, Value, parquet};
 use shmake_learn::Model;
 
@@ -117,7 +117,10 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Resu
     let create = |name: &Path| std::fs::File::create_new(name);
     let mut aside = tempfile::Builder::new().make_in(folder, create).map_err(cannot)?;
     let mut sink = BufWriter::new(aside.as_file_mut());
-    write(&mut sink)?;
+    write(&mut sink).map_err(|error| match error {
+        Error::Failed(problem) if problem.hint.is_none() => cannot(io::Error::other(problem.message)).into(),
+        other => other,
+    })?;
     sink.into_inner().map_err(|error| cannot(error.into_error()))?;
     aside.persist(path).map_err(|failed| cannot(failed.error))?;
     Ok(())

@@ -35,6 +35,9 @@ pub fn inspect(args: &InspectArgs, out: &mut impl Write) -> Outcome {
     // As comments, so that the whole output is a study.
     about.lines().try_for_each(|line| writeln!(out, "{}", format!("# {line}").trim_end()))?;
     found.loaded.map_err(Error::from)?;
+    // Brackets alone are also tried as part of a name.
+    let literal = |c: char| if "*?[{".contains(c) { format!("[{c}]") } else { c.into() };
+    let name = if name.contains(['*', '?', '{']) { name.chars().map(literal).collect() } else { name };
     writeln!(out, "stages:\n  records:\n    kind: load\n    files: {}", yaml_scalar(&name))?;
     Ok(found.fields.iter().try_for_each(|field| writeln!(out, "    {}", printable(field)))?)
 }

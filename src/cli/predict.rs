@@ -36,12 +36,24 @@ pub struct PredictArgs {
     output: Option<PathBuf>,
 }
 
+/// Above all that `train` can make.
+const MAX_BYTES: u64 = 4 << 30;
+
 const IN_A_STUDY: &str = "make its rows in a study, and give them to a `predict` stage whose `model` is this file";
 
 pub fn predict(args: &PredictArgs, out: &mut impl Write) -> Outcome {
     let about_model =
         |problem: Problem| Problem { message: format!("{}: {}", args.model.display(), problem.message), ..problem };
     args.output.as_deref().map(export::table_format).transpose()?;
+    let output = args.output.as_ref().and_then(|path| path.canonicalize().ok());
+    if let Some(file) = args.files.iter().find(|file| output.is_some() && file.canonicalize().ok() == output) {
+        let problem = Problem::new(format!("the output would replace {}, one of the records", file.display()));
+        return Err(problem.hint("give it another name").into());
+    }
+    if args.model.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+        let problem = Problem::new("the file is too large to be a model");
+        return Err(about_model(problem.hint("give a .safetensors file from `shmake export`")).into());
+    }
     let bytes = fs_err::read(&args.model).map_err(|error| Problem::new(error.to_string()))?;
     let model = Model::from_bytes(&bytes).map_err(|error| about_model(problem(error)))?;
     let origin = model.origin().ok_or_else(|| {
@@ -61,6 +73,9 @@ pub fn predict(args: &PredictArgs, out: &mut impl Write) -> Outcome {
     unlabelled.remove("labels");
     let load = |fields| origin::stage("load", fields, settings(&args.set)?);
     let line = Line { model: &model, origin, loads: [load(&origin.load)?, load(&unlabelled)?], steps };
+    if !line.loads[0].stage.files().is_empty() {
+        return Err(Problem::new("`labels_from` has no effect on predictions").hint("remove it").into());
+    }
 
     Limits::new(None, None).install();
     let files = IndexSet::<_>::from_iter(&args.files);

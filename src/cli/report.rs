@@ -1,5 +1,6 @@
 //! `shmake report`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use shmake_core::{Problem, count};
@@ -27,8 +28,7 @@ pub struct ReportArgs {
 }
 
 fn write(path: &Path, content: &[u8]) -> shmake_core::Result<()> {
-    let written = fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs_err::write(path, content));
-    Ok(written.map_err(|error| Problem::new(error.to_string()).hint("check the folder and its free space"))?)
+    super::export::replace(path, |file| Ok(file.write_all(content)?))
 }
 
 pub fn report(args: &ReportArgs) -> Outcome {
