@@ -22,6 +22,24 @@ fn the_schema_beside_the_shipped_studies_is_current() {
 }
 
 #[test]
+fn every_test_that_a_guarantee_names_exists() {
+    let files = |folder| Project::new("").files(repository().join(folder).to_str().unwrap());
+    let sources = ["cache", "src", "stages", "tests"].map(files).concat();
+    let sources = sources.iter().filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
+    let code: String = sources.map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let tests = code.split("#[test]").skip(1).filter_map(|rest| Some(rest.split_once("fn ")?.1.split_once('(')?.0));
+    let (tests, page) = (Vec::from_iter(tests), read("docs/guarantees.md"));
+    let tables =
+        page.split("\n\n").filter(|block| block.lines().next().is_some_and(|head| head.ends_with("| Tests |")));
+    let cells =
+        Vec::from_iter(tables.flat_map(|table| table.lines().skip(2)).map(|row| row.rsplit('|').nth(1).unwrap()));
+    assert!(!cells.is_empty());
+    for name in cells.iter().flat_map(|cell| cell.trim().split(", ")).filter(|&name| name != "The same") {
+        assert!(tests.contains(&name.trim_matches('`')), "there is no test {name}");
+    }
+}
+
+#[test]
 fn the_quickstart_tells_levels_of_scour_apart_and_nothing_where_there_is_none() {
     let project = Project::shipped("quickstart.yaml");
     let accuracy = || {

@@ -7,14 +7,20 @@ mod docs;
 mod evaluation;
 mod failures;
 mod formats;
+#[cfg(target_os = "linux")]
+mod fuzz;
 mod gc;
 mod guided_waves;
+mod incremental;
 mod keys;
+#[cfg(target_os = "linux")]
+mod limits;
 mod loading;
 mod locks;
 mod messages;
 mod models;
 mod modal;
+mod mutation;
 mod pins;
 #[cfg(unix)]
 mod programs;
@@ -28,3 +34,4 @@ mod sharing;
 mod signals;
 mod simulated_studies;
 mod starting;
+mod stored;

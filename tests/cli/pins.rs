@@ -10,7 +10,7 @@ use crate::keys::{kinds, write_mast};
 use crate::project::{Project, STUDY, repository};
 
 /// A stage named after each kind.
-const FIXTURE: &str = "
+pub const FIXTURE: &str = "
 stages:
   load: {kind: load, files: 'data/{state}/*.csv', rate: 64}
   structure:
@@ -102,11 +102,16 @@ fn fingerprint(csv: &str) -> (String, Vec<f64>) {
     (text.finish()[..6].iter().map(|byte| format!("{byte:02x}")).collect(), figures)
 }
 
-#[test]
-fn each_kind_gives_what_its_version_gave() {
+pub fn fixture() -> Project {
     let project = Project::tones(FIXTURE);
     write_mast(&project);
     project.write("states.csv", "state,load\nlow,1.5\nhigh,2.5\n");
+    project
+}
+
+#[test]
+fn each_kind_gives_what_its_version_gave() {
+    let project = fixture();
     project.run(&[]);
     let pins = std::fs::read_to_string(repository().join("tests/cli/pins.txt")).unwrap();
     let mut wanted = String::new();
