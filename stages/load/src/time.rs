@@ -89,10 +89,20 @@ pub fn is_date(cell: &str) -> bool {
 #[derive(Clone, Default)]
 pub struct Clock {
     date: Option<String>,
+    /// The last cell's [`trailing`] numbers.
+    trailing: String,
     days: f64,
     last: f64,
     /// The last cell up to its seconds, and the time of day at that minute.
     minute: (String, f64),
+}
+
+/// What follows a time of day after a space, from its first digit, unless that is a date. It may be a zone or a year,
+/// which stay the same from row to row, but not a sample.
+fn trailing(cell: &str) -> &str {
+    let after = cell.split_once(':').and_then(|(_, after)| after.split_once(char::is_whitespace));
+    let after = after.map(|(_, after)| after).filter(|after| !is_date(after.trim()));
+    after.and_then(|after| after.get(after.find(|c: char| c.is_ascii_digit())?..)).unwrap_or("")
 }
 
 impl Clock {
@@ -108,7 +118,7 @@ impl Clock {
         let (minutes, rest) = after.split_once(':').unwrap_or((after, "0"));
         let (seconds, suffix) =
             rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(rest.len()));
-        let hours: f64 = before[date.len()..].parse().ok()?;
+        let hours: f64 = before[date.len()..].parse().ok().filter(|_| !trailing(cell).contains(['.', ',']))?;
         let hours = match suffix.trim() {
             half if half.eq_ignore_ascii_case("am") => hours % 12.0,
             half if half.eq_ignore_ascii_case("pm") => hours % 12.0 + 12.0,
@@ -146,6 +156,9 @@ impl Clock {
         let seconds = minute + seconds;
         if self.date.as_deref() != Some(date) {
             self.days += f64::from(self.date.replace(date.to_owned()).is_some());
+            trailing(cell).clone_into(&mut self.trailing);
+        } else if trailing(cell) != self.trailing {
+            return None;
         } else if date.is_empty() && seconds < self.last - DAY / 2.0 {
             self.days += 1.0;
         }

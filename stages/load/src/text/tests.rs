@@ -109,6 +109,14 @@ fn a_row_of_units_may_hold_ones_that_are_not_known() {
 }
 
 #[test]
+fn a_sample_beside_a_time_of_day_is_not_taken_for_its_zone() {
+    let spaced = "14:30:05 0.25 -1.5\n14:30:06 0.5 2.5\n14:30:07 -7.5 0.75\n";
+    let mixed = spaced.replace("5 -1", "5\t-1").replace("5 2", "5\t2").replace("5 0.7", "5\t0.7");
+    assert_eq!(load("{}", mixed), load("{}", spaced));
+    assert_eq!(load("{}", "14:30:05 -0500,1\n14:30:06 -0500,4\n"), load("{}", "14:30:05,1\n14:30:06,4\n"));
+}
+
+#[test]
 fn flaws_are_named_by_line() {
     for (text, message) in [
         (CLEAN.replace("0.25", ""), "a.csv:3: the cell under `x` is empty"),
@@ -125,6 +133,7 @@ fn flaws_are_named_by_line() {
         (CLEAN.replace(",y [g]", ""), "a.csv:1: the header names 2 columns, but the rows have 3"),
         (CLEAN.replace("y [g]", "x"), "two columns are named `x`"),
         ("time,x\n0 s,3\n1 s,1\n".into(), "a.csv:2: the column `time` holds neither numbers nor times"),
+        ("14:30:05 7,1\n14:30:06 9,4\n".into(), "a.csv:2: `14:30:06 9` under"),
         ("x,y\n".into(), "holds no rows of numbers"),
         ("x,y\n1,2\n0,1\n".into(), "there is no time column"),
     ] {
