@@ -34,8 +34,10 @@ class Job:
 
 
 def fastest(seconds: float, once: Callable[[], Timing]) -> Timing:
-    """Of as many tries as begin within `seconds`. A peer's first try also imports what its libraries put off."""
+    """Of as many tries as begin within `seconds`, and mostly at least two: the first finds memory and imports cold."""
     tries = [once()]
+    if tries[0].seconds < 3 * seconds:
+        tries.append(once())
     while len(tries) < MOST_TRIES and sum(timing.seconds for timing in tries) < seconds:
         tries.append(once())
     return min(tries, key=lambda timing: timing.seconds)
