@@ -80,7 +80,7 @@ impl Baseline {
     pub(crate) fn memory(self, input_bytes: u64, row_values: Option<usize>) -> u64 {
         let rows = input_bytes / 4 / row_values.unwrap_or(256).max(1) as u64;
         let width = if self.is_trivial() { 0 } else { Rocket::FEATURES as u64 };
-        input_bytes / 16 + (4 * rows * width).min(4 << 30) + 20 * rows.min(width).pow(2)
+        input_bytes / 16 + (4 * rows * width).min(4 << 30) + 24 * rows.min(width).pow(2)
     }
 }
 

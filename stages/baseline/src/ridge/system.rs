@@ -3,10 +3,9 @@
 //! The features are centred on all training rows. A trial fits only some of those, so every row gets one more
 //! feature, a constant, for an intercept. On all training rows its weight is 0.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::{factor, solve};
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::linalg::solvers::Solve;
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 use shmake_core::{Context, Result, cores};
 
 use super::Examples;
@@ -25,21 +24,13 @@ pub struct System {
 }
 
 impl System {
-    /// `None` if rounding has left the matrix indefinite. The factor is made in place, to save half a matrix.
+    /// `None` if rounding has left the matrix indefinite.
     pub fn solve(&mut self, penalty: f64) -> Option<Mat<f64>> {
-        let (size, mut solution) = (self.square.nrows(), self.right.clone());
-        let lower = Vec::from_iter((0..size).map(|at| self.square.col_as_slice(at)[at..].to_vec()));
+        let diagonal = self.square.diagonal().column_vector().to_owned();
         self.square.diagonal_mut().column_vector_mut().iter_mut().for_each(|x| *x += penalty);
-        let (par, usual) = (Par::Seq, Default::default());
-        let mut scratch = MemBuffer::new(factor::cholesky_in_place_scratch::<f64>(size, par, usual));
-        let stack = MemStack::new(&mut scratch);
-        let is_definite =
-            factor::cholesky_in_place(self.square.as_mut(), Default::default(), par, stack, usual).is_ok();
-        if is_definite {
-            solve::solve_in_place(self.square.as_ref(), solution.as_mut(), par, stack);
-        }
-        lower.iter().enumerate().for_each(|(at, kept)| self.square.col_as_slice_mut(at)[at..].copy_from_slice(kept));
-        is_definite.then_some(solution)
+        let factor = self.square.llt(Side::Lower);
+        self.square.diagonal_mut().column_vector_mut().copy_from(diagonal);
+        Some(factor.ok()?.solve(&self.right))
     }
 }
 
