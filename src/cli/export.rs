@@ -5,6 +5,7 @@ use std::path::Path;
 
 use shmake_core::{Alone, Data, Error, Problem, Result};
 use shmake_data::{Table, Value, parquet};
+use shmake_figures::inert;
 use shmake_learn::Model;
 
 use super::args::ExportArgs;
@@ -152,12 +153,6 @@ fn write_table(table: &Table, format: Format, file: &mut Sink) -> Result<()> {
 
 pub fn layout(signals: &Data) -> &shmake_data::Layout {
     signals.layout().expect("signals are never empty")
-}
-
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front.
-fn inert(text: &str) -> String {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse().is_ok_and(f64::is_finite);
-    if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
 fn field(cell: &Value) -> String {

@@ -64,7 +64,9 @@ fn section(kind: &Kind) -> String {
             ("input", Gather::Nothing) => format!("- `input` (required): A stage or cell that gives {takes}.\n"),
             ("input", _) => format!("- `input` (required): One or more stages or cells that give {takes}.\n"),
             ("split", _) => "- `split` (required): A split of the same records.\n".into(),
-            ("model", _) => "- `model` (required): A `train` stage or cell, or an exported `.safetensors` file.\n".into(),
+            ("model", _) => {
+                "- `model` (required): A `train` stage or cell, or an exported `.safetensors` file.\n".into()
+            }
             ("over", _) => "- `over` (list of text): The matrix axes to gather. The others stay apart.\n".into(),
             _ => String::new(),
         };

@@ -18,8 +18,8 @@ mod limits;
 mod loading;
 mod locks;
 mod messages;
-mod models;
 mod modal;
+mod models;
 mod mutation;
 mod pins;
 #[cfg(unix)]
