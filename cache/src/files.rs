@@ -1,9 +1,10 @@
 //! Digests of the user's files, remembered so that an idle run reads none of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
@@ -15,6 +16,10 @@ use crate::{Bucket, Cache, Digest};
 /// A file changed this recently could change again within one tick of its file system's clock (two
 /// seconds at the coarsest) and keep its stamp.
 const TOO_FRESH: Duration = Duration::from_secs(3);
+
+/// How many bytes of records stay in memory between being hashed and being parsed, which saves reading and
+/// hashing them twice.
+const HELD_BYTES: u64 = 128 << 20;
 
 /// What any write to a file changes. Unlike the modification time, the change time cannot be set back.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -51,26 +56,40 @@ pub struct FileDigests {
     name: Digest,
     before: Known,
     now: Mutex<Known>,
+    /// By their digests, and how many bytes have been taken in so far.
+    held: (Mutex<HashMap<Digest, Bytes>>, AtomicU64),
 }
 
 impl FileDigests {
     /// What was remembered under `name`.
     pub fn load(cache: &Cache, name: Digest) -> Self {
         let before = cache.recall(Bucket::Notes, name).and_then(|json| serde_json::from_slice(&json).ok());
-        FileDigests { name, before: before.unwrap_or_default(), now: Mutex::default() }
+        FileDigests { name, before: before.unwrap_or_default(), now: Mutex::default(), held: Default::default() }
     }
 
     fn now(&self) -> MutexGuard<'_, Known> {
         self.now.lock().expect("map operations do not panic")
     }
 
-    pub fn digest(&self, path: &Path) -> io::Result<Digest> {
-        let started = SystemTime::now();
-        let stamp = Stamp::of(&fs_err::metadata(path)?);
+    fn held(&self) -> MutexGuard<'_, HashMap<Digest, Bytes>> {
+        self.held.0.lock().expect("map operations do not panic")
+    }
+
+    /// With `hold`, a file that has to be hashed may be kept for the next [`FileDigests::read`] of it.
+    pub fn digest(&self, path: &Path, hold: bool) -> io::Result<Digest> {
+        let (started, file) = (SystemTime::now(), fs_err::metadata(path)?);
+        let stamp = Stamp::of(&file);
+        let fits = || hold && file.is_file() && self.held.1.fetch_add(file.len(), Relaxed) + file.len() <= HELD_BYTES;
         let name = std::path::absolute(path)?;
         let remembered = self.now().get(&name).or(self.before.get(&name)).copied();
         let digest = match remembered {
             Some((old, digest)) if Some(old) == stamp => digest,
+            _ if fits() => {
+                let bytes = Bytes::from(fs_err::read(path)?);
+                let digest = Digest::of(&bytes);
+                self.held().insert(digest, bytes);
+                digest
+            }
             _ => Digest(blake3::Hasher::new().update_reader(fs_err::File::open(path)?)?.finalize().into()),
         };
         if let Some(stamp) = stamp.filter(|stamp| stamp.is_settled(started) && name.to_str().is_some()) {
@@ -81,6 +100,9 @@ impl FileDigests {
 
     /// A file's bytes, or `None` if they no longer have the digest that a key was made from.
     pub fn read(&self, path: &Path, expected: Digest) -> io::Result<Option<Bytes>> {
+        if let Some(bytes) = self.held().remove(&expected) {
+            return Ok(Some(bytes));
+        }
         let bytes = fs_err::read(path)?;
         if Digest::of(&bytes) == expected {
             return Ok(Some(bytes.into()));
@@ -127,13 +149,19 @@ mod tests {
             name: planted,
             before: Known::from([(path.clone(), (stamp, planted))]),
             now: Mutex::default(),
+            held: Default::default(),
         };
-        assert_eq!(knowing(stamp).digest(&path).unwrap(), planted, "the file is not read again");
+        assert_eq!(knowing(stamp).digest(&path, false).unwrap(), planted, "the file is not read again");
         let same_size_and_mtime = Stamp { changed: (stamp.changed.0 - 9, 0), ..stamp };
-        assert_eq!(knowing(same_size_and_mtime).digest(&path).unwrap(), Digest::of(b"1,2"));
+        assert_eq!(knowing(same_size_and_mtime).digest(&path, false).unwrap(), Digest::of(b"1,2"));
 
         let files = knowing(stamp);
         assert_eq!(files.read(&path, planted).unwrap(), None);
-        assert_eq!(files.digest(&path).unwrap(), Digest::of(b"1,2"), "a digest found wrong is dropped");
+        assert_eq!(files.digest(&path, false).unwrap(), Digest::of(b"1,2"), "a digest found wrong is dropped");
+
+        let hashed = files.digest(&path, true).unwrap();
+        std::fs::write(&path, "3,4").unwrap();
+        assert_eq!(files.read(&path, hashed).unwrap().unwrap(), "1,2", "what is held is what was hashed");
+        assert_eq!(files.read(&path, hashed).unwrap(), None);
     }
 }

@@ -98,14 +98,14 @@ impl Engine {
         let record = |file: &Listed| {
             let labels =
                 listing.labels.iter().cloned().zip(file.labels.iter().map(|label| serde_json::json!(label))).collect();
-            Ok(RecordFact { record: file.record.clone(), labels, content: self.file_digest(&file.path)? })
+            Ok(RecordFact { record: file.record.clone(), labels, content: self.file_digest(&file.path, true)? })
         };
         let input = |link: &crate::study::Link| InputFact {
             source: link.source.clone(),
             cell: link.values.clone(),
             digest: results.get(&link.cell).map(|finished| finished.digest),
         };
-        let declared = |path: &UserPath| self.file_digest(&path.resolve(folder));
+        let declared = |path: &UserPath| self.file_digest(&path.resolve(folder), false);
         let split = cell.split.and_then(|split| results.get(&split)).cloned();
         let recipe = Recipe {
             kind: cell.about.name.to_owned(),
@@ -121,10 +121,10 @@ impl Engine {
         Ok(Resolved { cell: id, recipe, listing, inputs, split })
     }
 
-    fn file_digest(&self, path: &Path) -> Result<Digest> {
+    fn file_digest(&self, path: &Path, hold: bool) -> Result<Digest> {
         self.proceed()?;
         let hint = "paths are relative to the study's folder, or to the current one if given with --set";
-        Ok(self.files.digest(path).map_err(|error| Problem::new(error.to_string()).hint(hint))?)
+        Ok(self.files.digest(path, hold).map_err(|error| Problem::new(error.to_string()).hint(hint))?)
     }
 
     /// A file's bytes, which are those that `digest` was made from.

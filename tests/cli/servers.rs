@@ -31,9 +31,9 @@ fn the_quickstart_is_shared_through_s3() {
     assert!(project.files(".shmake/v1/blobs").len() < 5, "only the tables of scores");
     assert_eq!(project.show(&["scores"]), project.show(&["scores", "--cache", "first"]));
 
+    project.shmake(&["cache", "push", STUDY, "--remote", &remote]).exits(0).says(&["pushed 0 records and 0 blobs"]);
     let again = project.run(&["--remote", &remote, "--force", "cnn"]);
     assert!(again.ran().iter().all(|cell| cell.starts_with("cnn[")), "{:?}", again.ran());
-    project.shmake(&["cache", "push", STUDY, "--remote", &remote]).exits(0).says(&["pushed 0 records and 0 blobs"]);
     project.shmake(&["cache", "pull", "--cache", "all", "--remote", &remote]).exits(0);
     assert_eq!(project.files("all/v1/blobs").len(), project.files("first/v1/blobs").len());
 

@@ -110,7 +110,7 @@ frame = pd.DataFrame({"time": STAMPS, **NAMED})
 np.save(at("table.npy"), frame.to_records(index=False))
 check("table.npy", start_time=True)
 
-for libver in ["earliest", "latest"]:
+for libver in ["earliest", ("v114", "v114")]:
     with h5py.File(at("b.h5"), "w", libver=libver) as file:
         run = file.create_group("site/run 1")
         run.attrs.update({"sampling_rate": RATE, "start_time": START.replace(tzinfo=datetime.UTC).timestamp()})

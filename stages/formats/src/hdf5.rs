@@ -15,6 +15,9 @@ impl From<hdf5_pure::Error> for Error {
             hdf5_pure::Error::Format(hdf5_pure::FormatError::InvalidLayoutVersion(1 | 2)) => {
                 Error::new("its numbers are stored in a layout of HDF5 1.6.2 or older, which is not read")
             }
+            hdf5_pure::Error::Format(hdf5_pure::FormatError::InvalidLayoutVersion(5)) => Error::new(
+                "it is compressed in the layout of HDF5 2.0, which is not read; write it without `libver=\"latest\"`",
+            ),
             _ => Error::new(format!("it cannot be read as HDF5: {error}")),
         }
     }
