@@ -161,11 +161,14 @@ impl Folder {
 
     /// Does something in a folder, making the folder if it turns out not to exist.
     pub fn within<T>(&self, folder: &Path, mut action: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-        // Several tries, because another process that makes the same folder may replace it while it is empty.
-        for _ in 0..3 {
-            match action() {
-                Err(error) if error.kind() == ErrorKind::NotFound => self.make(folder)?,
-                result => return result,
+        // Whoever else makes a shared folder at the same moment may replace it, or one above it, while it is empty.
+        for _ in 0..32 {
+            match action()
+                .map_err(|error| if error.kind() == ErrorKind::NotFound { self.make(folder) } else { Err(error) })
+            {
+                Ok(done) => return Ok(done),
+                Err(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
+                Err(_) => {}
             }
         }
         action()
@@ -223,5 +226,25 @@ impl Folder {
     pub fn cannot(&self, error: io::Error) -> io::Error {
         let mend = "make room or allow writing there, or choose another folder with --cache";
         io::Error::new(error.kind(), format!("cannot write to the cache in {}: {error}; {mend}", self.base.display()))
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writers_that_make_a_shared_cache_at_once_all_succeed() {
+        let group = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(group.path(), std::os::unix::fs::PermissionsExt::from_mode(0o2770)).unwrap();
+        for round in 0..200 {
+            let (base, start) = (group.path().join(round.to_string()), std::sync::Barrier::new(4));
+            let write = |writer: u8| {
+                start.wait();
+                Folder::new(&base).write(Bucket::Blobs, Digest([writer; 32]), &[b"blob"], true).unwrap();
+            };
+            std::thread::scope(|scope| (0..4).for_each(|writer| _ = scope.spawn(move || write(writer))));
+            assert_eq!(Folder::new(&base).list(Bucket::Blobs).unwrap().len(), 4);
+        }
     }
 }
