@@ -163,7 +163,9 @@ impl Cache {
         };
         // A young remote is listed by one request, which saves one for each of its folders.
         let (remote, all) = (self.remote()?, move |remote: &Remote, (): &(), _: &_| remote.all_sizes(bucket));
-        let found = match remote.each(vec![(); usize::from(shards.len() > 8)], ("", 0, READING), all)?.pop().flatten() {
+        let listed =
+            if shards.len() > 8 { remote.each(vec![()], ("", 0, READING), all)?.pop().flatten() } else { None };
+        let found = match listed {
             Some(all) => vec![shards.values().flatten().filter_map(|name| Some((*name, *all.get(name)?))).collect()],
             None => remote.each(shards.into_values().collect(), ("", 0, READING), sizes)?,
         };

@@ -12,7 +12,7 @@ use shmake_core::{Error, Gather, Problem, count, listing};
 use shmake_data::{Table, Value};
 
 use super::args::StudyArgs;
-use super::{Failure, Outcome, export, inspect, note, spelled, text};
+use super::{Failure, Outcome, export, inspect, note, select, spelled, text};
 use crate::lock::{self, Diff, Entry, Lock, Settings};
 use crate::run::{Engine, Finished, Limits, Options};
 use crate::study::CellId;
@@ -75,12 +75,8 @@ enum Format {
 
 pub fn lock(args: &LockArgs) -> Outcome {
     let (engine, path) = (args.file.study.engine()?, args.file.path());
-    let status = inspect::look(&engine, &engine.study.targets(&[])?, &Limits::new(None, None))?;
+    let status = select::current(&engine, &args.file.study, &engine.study.targets(&[])?, "the study")?;
     let run_first = format!("run `shmake run {}` first, with the same options", args.file.study.study.display());
-    if let Some(first) = status.stale.first() {
-        let message = format!("the study is not up to date ({}: {})", first.name, first.reasons.join("; "));
-        return Err(Failure::OutOfDate(spelled(&Problem::new(message).hint(run_first))));
-    }
     let lock = match Lock::new(&engine, &status) {
         Err(Error::Damaged) => Err(Problem::new("the cached scores are damaged").hint(run_first).into()),
         lock => lock,
@@ -162,6 +158,7 @@ fn judge(
     tolerance: f64,
 ) -> shmake_core::Result<(&'static str, String)> {
     let (cell, ours) = (&engine.study.graph[id], fresh.data(finished));
+    engine.cache.fetch_records(pinned.keys.iter().copied());
     let stored = engine.stored(id, &pinned.keys).filter(|stored| stored.digest == pinned.digest);
     let deviation = match stored.map(|stored| lock::deviation(&ours, &engine.data(&stored), finished.extras())) {
         None | Some(Err(Error::Damaged)) if cell.about.gather == Gather::All => {

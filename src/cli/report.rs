@@ -42,7 +42,7 @@ pub fn report(args: &ReportArgs) -> Outcome {
     }
     let cells = engine.study.closure(&engine.study.targets(&args.stages)?);
     let what = if args.stages.is_empty() { "the study".into() } else { format!("`{}`", args.stages.join("`, `")) };
-    let results = select::current(&engine, &args.study, &cells, &what)?;
+    let results = select::current(&engine, &args.study, &cells, &what)?.results;
     note(&super::run::cautions(&engine, &cells, &results));
 
     let options = Options { panels: args.panels.into(), settings: &args.study.set };

@@ -8,7 +8,7 @@ use shmake_data::Table;
 use super::args::{ResultArgs, StudyArgs};
 use super::{Failure, inspect, note, spelled};
 use crate::report::table::with_axes;
-use crate::run::{Engine, Finished, Form, Limits, Options, Outcome, Results};
+use crate::run::{Engine, Finished, Form, Limits, Options, Outcome, Results, Status};
 use crate::study::{Cell, CellId, Study};
 
 /// A cell, its result and its study.
@@ -61,15 +61,15 @@ impl Selection<'_> {
     }
 }
 
-/// The results of `cells`, which make up `what`. It is an error if any has not been computed.
+/// The status of `cells`, which make up `what`. It is an error if any has not been computed.
 pub fn current(
     engine: &Engine,
     args: &StudyArgs,
     cells: &[CellId],
     what: &str,
-) -> std::result::Result<Results, Failure> {
+) -> std::result::Result<Status, Failure> {
     let status = inspect::look(engine, cells, &Limits::new(None, None))?;
-    let Some(first) = status.stale.first() else { return Ok(status.results) };
+    let Some(first) = status.stale.first() else { return Ok(status) };
     let message = format!("{what} is not up to date ({}: {})", first.name, first.reasons.join("; "));
     let options = if args.set.is_empty() && args.places.cache.is_none() { "" } else { ", with the same options" };
     let hint = format!("run `shmake run {}` first{options}", args.study.display());
@@ -85,8 +85,7 @@ pub fn healing<T>(
 ) -> std::result::Result<T, Failure> {
     match read(results) {
         Err(Error::Damaged) => {
-            let limits = Limits::new(None, None);
-            let options = Options::new(limits);
+            let options = Options::new(Limits::new(None, None));
             let (run, value) = engine.run(cells, &options, read);
             if run.with_outcome(Outcome::Failed).next().is_some() {
                 Err(Failure::Stage(String::new()))
@@ -108,7 +107,7 @@ pub fn with_result<T>(
     let engine = args.study.engine()?;
     let targets = engine.study.find(&args.stage)?;
     let cells = engine.study.closure(&targets);
-    let results = current(&engine, &args.study, &cells, &format!("`{}`", args.stage))?;
+    let results = current(&engine, &args.study, &cells, &format!("`{}`", args.stage))?.results;
     let selection = select(&engine, &targets, &results, args)?;
     if let Some(name) = selection.output.filter(|name| !selection.extras.iter().any(|extra| extra.0 == *name)) {
         return Err(Problem::unknown(

@@ -209,9 +209,8 @@ impl Engine {
         Data::new(Reader { cache: self.cache.clone(), finished: finished.clone(), searched: Once::new() })
     }
 
-    /// The result that the cache or the remote has under a cell's keys.
+    /// The result under a cell's keys, here or among the records that the remote has been asked for.
     pub fn stored(&self, id: CellId, keys: &[Digest]) -> Option<Arc<Finished>> {
-        self.cache.fetch_records(keys.iter().copied());
         let records = keys.iter().map(|&key| self.cache.record(key).map(Arc::new)).collect::<Option<Vec<_>>>()?;
         (!records.is_empty()).then(|| Arc::new(Finished::new(records, self.study.graph[id].about.per_fold)))
     }
